@@ -1,0 +1,34 @@
+"""The errors that reach a user as a message and not as a traceback."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+class KonstructError(Exception):
+    """Konstruct could not do what was asked. The message gives the cause and the fix."""
+
+
+class QueryError(KonstructError):
+    """A name matches nothing or several things, or there is no graph to ask."""
+
+    def __init__(self, message: str, *, suggestions: Sequence[str] | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.suggestions = list(suggestions or [])
+        self.hint = hint
+
+
+class FormatError(KonstructError):
+    """A stored file is not Konstruct's, or comes from a newer release."""
+
+
+class FileError(KonstructError):
+    """One input file cannot be read. Whoever knows its path adds that."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def located(path: str | None, line: int | None) -> str:
+    return f"{path}:{line}" if path and line else path or ""

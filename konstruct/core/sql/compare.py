@@ -1,0 +1,159 @@
+"""What differs between two analyses of one relation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from konstruct.core.sql import printing, terms
+from konstruct.core.sql.conditions import Condition, conditions_of, inputs_of
+from konstruct.core.sql.records import Analysis
+from konstruct.core.sql.terms import STAR, Term
+
+
+@dataclass
+class Differences:
+    """Empty only when both give the same rows and columns on all data."""
+
+    columns: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # the formula before and after
+    conditions_removed: list[str] = field(default_factory=list)
+    conditions_added: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.conditions_added or self.conditions_removed)
+
+
+@dataclass
+class _Side:
+    values: dict[str, Term]
+    rows: Term
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> _Side:
+        *values, rows = terms.unpack(analysis.terms)
+        return cls({column.name: value for column, value in zip(analysis.columns, values, strict=True)}, rows)
+
+    def conditions(self) -> list[Condition]:
+        return conditions_of(self.rows, [])
+
+
+def signature(analysis: Analysis) -> Hashable:
+    return analysis.rows, frozenset((c.name, c.digest) for c in analysis.columns), tuple(analysis.absent)
+
+
+def compare(before: Analysis, after: Analysis) -> Differences:
+    found = Differences()
+    if signature(before) == signature(after):
+        return found
+    old, new = _Side.of(before), _Side.of(after)
+    _name_what_stars_carry(old, before, new, after)
+    _name_what_stars_carry(new, after, old, before)
+    shared = [name for name in new.values if name in old.values]
+    keys = [[side.values[name].digest for name in shared] for side in (old, new)]
+    if old.rows.digest != new.rows.digest:
+        found.conditions_removed, found.conditions_added = _changed_conditions(old, new)
+        # Every value's digest takes in its rows, so here only an edit to the formula itself counts.
+        keep_roles = sorted(inputs_of(old.rows)) == sorted(inputs_of(new.rows))
+        keys = [_own_formulas(side, shared, keep_roles) for side in (old, new)]
+    for name, old_key, new_key in zip(shared, *keys, strict=True):
+        if old_key != new_key:
+            found.columns[name] = _told_apart(old.values[name], new.values[name])
+    if STAR in shared and STAR not in found.columns and (odd := set(before.absent) ^ set(after.absent)):
+        if not odd <= old.values.keys() | new.values.keys():
+            found.columns[STAR] = _star_text(old, before), _star_text(new, after)
+    for name in [*old.values, *new.values]:
+        if name not in new.values:
+            found.columns[name] = _with_subqueries(old.values[name]), None
+        elif name not in old.values:
+            found.columns[name] = None, _with_subqueries(new.values[name])
+    return found
+
+
+def _name_what_stars_carry(side: _Side, analysis: Analysis, other: _Side, other_analysis: Analysis) -> None:
+    """Gives `side` the columns that the other side names or leaves out, and its own star would carry."""
+    if STAR not in side.values:
+        return
+    for name in [*other.values, *other_analysis.absent]:
+        if name in side.values or name in analysis.absent or name.startswith("unlike "):
+            continue
+        carried = terms.filled(side.values[STAR], name)
+        # A star is not assumed to carry a name that the other side computes.
+        if name not in other.values or terms.columns_in(carried) == terms.columns_in(other.values[name]):
+            side.values[name] = carried
+
+
+def _star_text(side: _Side, analysis: Analysis) -> str:
+    return printing.to_sql(side.values[STAR]) + (f" EXCLUDE ({', '.join(analysis.absent)})" if analysis.absent else "")
+
+
+def _own_formulas(side: _Side, names: Sequence[str], keep_roles: bool) -> list[bytes]:
+    values = [side.values[name] for name in names]
+    outlines = terms.outlines(values, keep_roles=keep_roles)
+    return [outline + _subquery_outline(value) for outline, value in zip(outlines, values, strict=True)]
+
+
+def _subquery_conditions(value: Term) -> list[Condition]:
+    subqueries = [part for part in terms.walk([value], terms.value_args) if part.text == "subquery" and part.args]
+    return [condition for subquery in subqueries for condition in conditions_of(subquery.args[1], [])]
+
+
+def _subquery_outline(value: Term) -> bytes:
+    inner = [condition.value for condition in _subquery_conditions(value)]
+    return b"".join(sorted(set(terms.outlines(inner, keep_roles=False))))
+
+
+def _with_subqueries(value: Term, *, context: bool = False) -> str:
+    inner = dict.fromkeys(condition.text(context=context) for condition in _subquery_conditions(value))
+    return printing.to_sql(value, context=context) + (f" /* {'; '.join(inner)} */" if inner else "")
+
+
+def _told_apart(old: Term, new: Term) -> tuple[str, str]:
+    """Both formulas, with the rows they are computed over when nothing else shows the difference."""
+    plain = _with_subqueries(old), _with_subqueries(new)
+    return plain if plain[0] != plain[1] else (_with_subqueries(old, context=True), _with_subqueries(new, context=True))
+
+
+def _changed_conditions(old: _Side, new: _Side) -> tuple[list[str], list[str]]:
+    """The plainest account of how two row sets differ. It is never empty."""
+    sides = old.conditions(), new.conditions()
+    inputs = [[(text, text) for text in inputs_of(side.rows)] for side in (old, new)]
+    outlines = [terms.outlines([condition.value for condition in side], keep_roles=False) for side in sides]
+    plain: list[list[tuple[Hashable, str]]] = [
+        [*listed, *(((c.effect, outline), c.text()) for c, outline in zip(side, side_outlines, strict=True))]
+        for listed, side, side_outlines in zip(inputs, sides, outlines, strict=True)
+    ]
+    with_roles: list[list[tuple[Hashable, str]]] = [[((c.effect, c.text()), c.text()) for c in side] for side in sides]
+    placed: list[list[tuple[Hashable, str]]] = [
+        [((c.effect, c.place, c.value.digest), c.text(context=True)) for c in side] for side in sides
+    ]
+    for before, after in (plain, with_roles, placed):
+        removed, added = _only_in(before, after), _only_in(after, before)
+        if removed != added:
+            return removed, added
+    return [f"ROWS: {_structure(old.rows)}"], [f"ROWS: {_structure(new.rows)}"]
+
+
+def _only_in(these: Sequence[tuple[Hashable, str]], those: Sequence[tuple[Hashable, str]]) -> list[str]:
+    others = Counter(key for key, _ in those)
+    found = []
+    for key, text in these:
+        others[key] -= 1
+        if others[key] < 0:
+            found.append(text)
+    return list(dict.fromkeys(found))
+
+
+def _structure(rows: Term) -> str:
+    """The same relations and conditions, combined in another way: an outline of how."""
+    texts: dict[bytes, str] = {}
+    for term in terms.walk([rows], printing.row_inputs):
+        inner = [texts[arg.digest] for arg in printing.row_inputs(term) if texts[arg.digest]]
+        if term.kind in (terms.SCAN, terms.CONDITION):
+            text = term.label if term.kind == terms.SCAN else f"{term.label} {printing.to_sql(term.args[0])}"
+        elif term.kind == terms.ROLE:
+            text = f"{inner[0]}@{term.text}"
+        else:
+            text = f"{term.text or ('' if term.kind == terms.BLOCK else term.kind)}({', '.join(inner)})"
+        texts[term.digest] = text if len(text) <= 400 else f"{text[:400]}…"
+    return texts[rows.digest]

@@ -1,0 +1,329 @@
+"""Turns one SQL expression into a term."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from sqlglot import exp
+
+from konstruct.core.sql import calls, logic, names, other_syntax, parsing, stars, terms
+from konstruct.core.sql.names import Aliases
+from konstruct.core.sql.records import SqlError
+from konstruct.core.sql.scope import Output, Scope
+from konstruct.core.sql.terms import Term, form
+
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.Add: "+",
+    exp.Sub: "-",
+    exp.Mul: "*",
+    exp.Div: "/",
+    exp.IntDiv: "//",
+    exp.Mod: "%",
+    exp.DPipe: "||",
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+}
+_PREDICATES: dict[type[exp.Expr], str] = {exp.Is: "{} IS {}", exp.Like: "{} LIKE {}", exp.ILike: "{} ILIKE {}"}
+_CAST_TYPE = re.compile(r"(?:TRY_)?CAST\(\{\} AS (.*)\)", re.S)
+
+
+class Binder:
+    """Binds the expressions of one clause."""
+
+    def __init__(self, scope: Scope, aliases: Aliases = Aliases.HIDDEN) -> None:
+        self.scope = scope
+        self.statement = scope.statement
+        self.dialect = scope.statement.dialect
+        self.aliases = aliases
+        self.variables: dict[str, Term] = {}  # the parameters of the lambdas being bound
+        self.column: Output | None = None  # what DuckDB's COLUMNS(...) stands for this time round
+
+    def term(self, node: exp.Expr) -> Term:
+        handler = _HANDLERS.get(type(node))
+        if handler is not None:
+            return handler(self, node)
+        if isinstance(node, exp.Func):
+            return calls.call(self, node)
+        return other_syntax.bind(self, node)
+
+    def terms(self, nodes: Sequence[exp.Expr]) -> list[Term]:
+        return [self.term(node) for node in nodes]
+
+    def output(self, node: exp.Expr, name: str) -> Output:
+        """`node` as a column called `name`, with its type where the SQL shows it."""
+        while type(node) is exp.Paren:
+            node = node.this
+        if type(node) is exp.Column and not node.is_star:
+            found = self.reference(node)
+            return Output(name, found.term, found.data_type)
+        term = self.term(node)
+        cast = _CAST_TYPE.fullmatch(term.label) if term.kind == terms.FORM else None
+        return Output(name, term, cast[1].lower() if cast else None)
+
+    def reference(self, node: exp.Column) -> Output:
+        if type(node.this) is exp.Parameter:
+            return stars.by_position(self.scope, node.this.name, node)
+        if type(node.this) is not exp.Identifier:
+            return Output("", self.term(node.this))
+        path = [self.statement.name(part) for part in node.parts]
+        if path[0] in self.variables:
+            value = self.variables[path[0]]
+            for name in path[1:]:
+                value = names.field_of(value, name)
+            return Output(path[-1], value)
+        return self.lookup(path, node)
+
+    def lookup(self, path: Sequence[str], node: exp.Expr) -> Output:
+        if len(path) == 1 and path[0] in self.scope.constants:
+            constants = self.scope.constants
+            self.scope.constants = {name: value for name, value in constants.items() if name != path[0]}
+            value = self.output(constants[path[0]], path[0])
+            self.scope.constants = constants
+            return value
+        return names.resolve(path, node, self.scope, self.aliases, self._alias)
+
+    def _alias(self, name: str) -> Output | None:
+        if name in self.scope.aliases:
+            return self.scope.aliases[name]
+        # Taken out while it is bound, so that `x + 1 AS x` reads the column.
+        node = self.scope.unbound.pop(name, None)
+        if node is None:
+            return None
+        found = Binder(self.scope, lateral_aliases(self.scope)).output(node, name)
+        self.scope.unbound[name] = node
+        self.scope.aliases[name] = found
+        return found
+
+    @contextmanager
+    def parameters(self, identifiers: Sequence[exp.Expr]) -> Iterator[list[Term]]:
+        """Brings a lambda's parameters into scope, known by position so that renaming one changes nothing."""
+        before = self.variables
+        depth = 1 + max((int(variable.text.split()[1]) for variable in before.values()), default=-1)
+        named = [self.statement.name(identifier) for identifier in identifiers]
+        variables = [Term(terms.LITERAL, f"parameter {depth + n}", label=name) for n, name in enumerate(named)]
+        self.variables = before | dict(zip(named, variables, strict=True))
+        yield variables
+        self.variables = before
+
+
+def lateral_aliases(scope: Scope) -> Aliases:
+    """How the select list and WHERE see the select list's aliases."""
+    dialect = scope.statement.dialect
+    if dialect.aliases_win:
+        return Aliases.FIRST
+    return Aliases.AFTER_COLUMNS if dialect.lateral_aliases else Aliases.HIDDEN
+
+
+def _column(binder: Binder, node: exp.Column) -> Term:
+    return _star(binder, node) if type(node.this) is exp.Star else binder.reference(node).term
+
+
+def _star(binder: Binder, node: exp.Expr) -> Term:
+    return names.whole_row(stars.expand(binder, node))
+
+
+def _identifier(binder: Binder, node: exp.Identifier) -> Term:
+    name = binder.statement.name(node)
+    return binder.variables.get(name) or binder.lookup([name], node).term
+
+
+def _literal(binder: Binder, node: exp.Literal) -> Term:
+    return Term(terms.LITERAL, "'" + node.this.replace("'", "''") + "'" if node.is_string else str(node.this))
+
+
+def _operator(binder: Binder, node: exp.Expr) -> Term:
+    # A long sum or concatenation leans left, deeper than Python's stack.
+    chain = []
+    while type(node) in _OPERATORS:
+        chain.append(node)
+        node = node.this
+    result = binder.term(node)
+    for link in reversed(chain):
+        name = _OPERATORS[type(link)]
+        right = binder.term(link.expression)
+        if name == "+" and binder.dialect.plus_joins_text:
+            name = "JOIN+"
+        result = logic.operator(name, result, right)
+    return result
+
+
+def _connector(binder: Binder, node: exp.Connector) -> Term:
+    operands: Iterator[exp.Expr] = node.flatten(unnest=False)
+    return logic.connect(node.key.upper(), binder.terms(list(operands)))
+
+
+def _predicate(binder: Binder, node: exp.Expr) -> Term:
+    term = form(_PREDICATES[type(node)], binder.term(node.this), binder.term(node.expression))
+    if node.args.get("negate"):
+        return form(term.text.replace("IS", "IS NOT") if type(node) is exp.Is else f"{{}} NOT {term.text[3:]}", *term.args)
+    return term
+
+
+def _between(binder: Binder, node: exp.Between) -> Term:
+    if node.args.get("symmetric"):
+        return other_syntax.bind(binder, node)
+    value, low, high = binder.terms([node.this, node.args["low"], node.args["high"]])
+    return logic.connect("AND", [logic.operator(">=", value, low), logic.operator("<=", value, high)])
+
+
+def _in(binder: Binder, node: exp.In) -> Term:
+    collection = node.args.get("query") or node.args.get("unnest") or node.args.get("field")
+    if collection is not None:
+        return form("{} IN {}", binder.term(node.this), binder.term(collection))
+    return logic.among(binder.term(node.this), binder.terms(node.expressions))
+
+
+def _case(binder: Binder, node: exp.Case) -> Term:
+    subject = binder.term(node.this) if node.this else None
+    branches = []
+    for branch in node.args["ifs"]:
+        test = binder.term(branch.this)
+        branches += [logic.operator("=", subject, test) if subject else test, binder.term(branch.args["true"])]
+    return logic.case(branches, binder.term(node.args["default"]) if node.args.get("default") else None)
+
+
+def _if(binder: Binder, node: exp.If) -> Term:
+    otherwise = node.args.get("false")
+    return logic.case(binder.terms([node.this, node.args["true"]]), binder.term(otherwise) if otherwise else None)
+
+
+def _cast(binder: Binder, node: exp.Cast) -> Term:
+    to = node.args["to"]
+    if any(node.args.get(extra) for extra in ("format", "action", "default")) or not isinstance(to, exp.DataType):
+        return other_syntax.bind(binder, node)
+    value = binder.term(node.this)
+    if to.this == exp.DType.UNKNOWN:
+        return value
+    function = "TRY_CAST" if type(node) is exp.TryCast else "CAST"
+    identity, spelling = other_syntax.type_names(to, binder.dialect)
+    return Term(terms.FORM, f"{function}({{}} AS {identity})", (value,), f"{function}({{}} AS {spelling})")
+
+
+def _negative(binder: Binder, node: exp.Neg) -> Term:
+    value = binder.term(node.this)
+    if value.kind == terms.LITERAL and value.text[0].isdigit():
+        return Term(terms.LITERAL, f"-{value.text}")
+    return form("-{}", value)
+
+
+def _dot(binder: Binder, node: exp.Dot) -> Term:
+    member = node.expression
+    if type(member) is exp.Identifier:
+        return names.field_of(binder.term(node.this), binder.statement.name(member))
+    if type(member) is exp.Star:
+        return _star(binder, node)
+    return calls.qualified_call(binder, node)
+
+
+def _bracket(binder: Binder, node: exp.Bracket) -> Term:
+    if node.args.get("offset") is not None or node.args.get("safe") or len(node.expressions) != 1:
+        return other_syntax.bind(binder, node)
+    (index,) = node.expressions
+    if index.is_int:
+        # sqlglot counts constant subscripts from 0, whatever the dialect does.
+        position = int(index.to_py()) + parsing.sqlglot_dialect(binder.dialect).INDEX_OFFSET
+        return form("{}[{}]", binder.term(node.this), Term(terms.LITERAL, str(position)))
+    return form("{}[{}]", binder.term(node.this), binder.term(index))
+
+
+def _lambda(binder: Binder, node: exp.Lambda) -> Term:
+    with binder.parameters(node.expressions) as variables:
+        return form(f"({', '.join(['{}'] * len(variables))}) -> {{}}", *variables, binder.term(node.this))
+
+
+def _comprehension(binder: Binder, node: exp.Comprehension) -> Term:
+    items = binder.term(node.args["iterator"])
+    declared = [part.this for part in (node.expression, node.args.get("position")) if part]
+    with binder.parameters(declared) as variables:
+        test = binder.term(node.args["condition"]) if node.args.get("condition") else logic.TRUE
+        return form("{} FOR {} IN {} IF {}", binder.term(node.this), variables[0], items, test)
+
+
+def _subquery(binder: Binder, node: exp.Expr) -> Term:
+    query = binder.statement.bind(node, binder.scope.correlated())
+    values = [output.term for output in query.outputs]
+    value = values[0] if len(values) == 1 else Term(terms.CALL, "ROW", tuple(values))
+    if query.order and isinstance(node.parent, exp.Array | exp.Anonymous):
+        value = calls.in_order(value, query.order)
+    return terms.anchored("subquery", value, query.rows)
+
+
+def _exists(binder: Binder, node: exp.Exists) -> Term:
+    if not isinstance(node.this, exp.Query):
+        return other_syntax.bind(binder, node)
+    query = binder.statement.bind(node.this, binder.scope.correlated())
+    return form("EXISTS {}", terms.anchored("subquery", Term(terms.LITERAL, "1"), query.rows))
+
+
+def _inline_alias(binder: Binder, node: exp.Alias) -> Term:
+    name = binder.statement.name(node.args["alias"])
+    if not binder.dialect.aliases_win:
+        return form("{} AS {}", binder.term(node.this), Term(terms.LITERAL, name))
+    found = binder.output(node.this, name)
+    binder.scope.aliases.setdefault(name, found)
+    return found.term
+
+
+def _named_argument(binder: Binder, node: exp.Expr) -> Term:
+    key = node.this
+    name = binder.term(key) if type(key) is exp.Literal else Term(terms.LITERAL, key.name.lower())
+    return form("{} => {}", name, binder.term(node.expression))
+
+
+def _parameter(binder: Binder, node: exp.Parameter) -> Term:
+    if node.name.isdigit() and binder.dialect.parser == "snowflake":
+        return stars.by_position(binder.scope, node.name, node).term
+    return Term(terms.LITERAL, node.sql(binder.dialect.parser))
+
+
+def _unexpected(binder: Binder, node: exp.Expr) -> Term:
+    raise SqlError(f"'{node.sql(binder.dialect.parser)[:60]}' is not an expression", parsing.line_of(node))
+
+
+_HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
+    **dict.fromkeys(_OPERATORS, _operator),
+    **dict.fromkeys(_PREDICATES, _predicate),
+    **dict.fromkeys((exp.Subquery, exp.Select, exp.Union, exp.Except, exp.Intersect), _subquery),
+    exp.Column: _column,
+    exp.Identifier: _identifier,
+    exp.Star: _star,
+    exp.Literal: _literal,
+    exp.Null: lambda binder, node: logic.NULL,
+    exp.Boolean: lambda binder, node: Term(terms.LITERAL, "TRUE" if node.this else "FALSE"),
+    exp.Var: lambda binder, node: Term(terms.LITERAL, node.name.upper()),
+    exp.Paren: lambda binder, node: binder.term(node.this),
+    exp.And: _connector,
+    exp.Or: _connector,
+    exp.Not: lambda binder, node: logic.negate(binder.term(node.this), binder.dialect),
+    exp.Neg: _negative,
+    exp.Between: _between,
+    exp.In: _in,
+    exp.Any: lambda binder, node: Term(terms.CALL, "ANY", (binder.term(node.this),)),
+    exp.All: lambda binder, node: Term(terms.CALL, "ALL", (binder.term(node.this),)),
+    exp.Exists: _exists,
+    exp.Case: _case,
+    exp.If: _if,
+    exp.Cast: _cast,
+    exp.TryCast: _cast,
+    exp.Dot: _dot,
+    exp.Bracket: _bracket,
+    exp.Lambda: _lambda,
+    exp.Comprehension: _comprehension,
+    exp.Alias: _inline_alias,
+    exp.Kwarg: _named_argument,
+    exp.PropertyEQ: _named_argument,
+    exp.Parameter: _parameter,
+    exp.PositionalColumn: lambda binder, node: stars.by_position(binder.scope, node.name, node).term,
+    exp.Unnest: lambda binder, node: Term(terms.CALL, "UNNEST", tuple(binder.terms(node.expressions))),
+    exp.Table: _unexpected,
+    **calls.HANDLERS,
+}

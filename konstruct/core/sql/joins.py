@@ -1,0 +1,162 @@
+"""Binds a FROM clause, join by join."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from konstruct.core.sql import logic, other_syntax, pivots, rows, sources, terms
+from konstruct.core.sql.expressions import Binder
+from konstruct.core.sql.names import Aliases
+from konstruct.core.sql.scope import Output, Scope
+from konstruct.core.sql.sources import Item
+from konstruct.core.sql.terms import STAR, Term
+
+_PLAIN_KINDS = ("", "INNER", "OUTER", "CROSS")
+
+
+def bind_from(scope: Scope, first: exp.Expr, joins: list[exp.Expr]) -> None:
+    """Fills `scope` with the sources and rows of a FROM clause."""
+    item = _item(scope, first)
+    scope.sources, scope.keys = list(item.sources), dict(item.keys)
+    scope.rows, scope.relations, scope.roles = item.rows, item.relations, item.roles
+    scope.order = () if joins else item.order
+    for join in joins:
+        if isinstance(join, exp.Lateral):
+            _join(scope, _item(scope, join), exp.Join(side="LEFT" if join.args.get("outer") else None))
+        elif join.text("kind").upper() == "ARRAY":
+            _join(scope, sources.array_join(scope, join), exp.Join(side=join.args.get("side")))
+        else:
+            _join(scope, _item(scope, join.this), join)
+        if join.args.get("pivots"):
+            item = pivots.apply_all(scope, _as_item(scope), join.args["pivots"])
+            scope.sources, scope.keys, scope.rows = item.sources, {}, item.rows
+
+
+def _item(scope: Scope, node: exp.Expr) -> Item:
+    inner = node.this
+    is_join_tree = type(node) is exp.Subquery and not _is_query(inner)
+    if is_join_tree or (node.args.get("joins") and not isinstance(node, exp.Select)):
+        bracketed = scope.nested()
+        head = inner if is_join_tree and not node.args.get("joins") else node
+        joins = head.args.pop("joins", None) or []
+        bind_from(bracketed, head, joins)
+        item = _as_item(bracketed)
+        if head is inner and node.alias:
+            item = sources.aliased(scope, item.flattened(), node)
+    else:
+        item = sources.bind(scope, node)
+    return pivots.apply_all(scope, item, node.args.get("pivots") or [])
+
+
+def _is_query(node: exp.Expr) -> bool:
+    while type(node) is exp.Subquery and not node.args.get("joins"):
+        node = node.this
+    return type(node) not in (exp.Table, exp.Subquery)
+
+
+def _as_item(scope: Scope) -> Item:
+    return Item(scope.sources, scope.rows, scope.relations, scope.roles, scope.keys, stars=scope.everything())
+
+
+def _join(scope: Scope, item: Item, join: exp.Expr) -> None:
+    if shared := scope.relations & item.relations:
+        item = item.in_role(max(scope.roles, item.roles) + 1, shared)
+    side, kind, method = (join.text(key).upper() for key in ("side", "kind", "method"))
+    words = [method.replace("NATURAL", ""), side, "" if kind in _PLAIN_KINDS else kind, "JOIN"]
+    name = " ".join(filter(None, words))
+    left = replace(scope, sources=list(scope.sources), keys=dict(scope.keys))
+    right = Scope(scope.statement, sources=item.sources, keys=item.keys, relations=item.relations)
+    scope.sources += item.sources
+    scope.keys |= item.keys
+    scope.relations |= item.relations
+    scope.roles = max(scope.roles, item.roles)
+
+    pairs = _key_pairs(left, right, join)
+    on = [rows.condition(f"{name} ON", logic.operator("=", a.term, b.term)) for a, b in pairs.values()]
+    if method == "NATURAL" and any(source.find(STAR) for source in scope.sources):
+        scope.statement.notes.gaps["a natural join has a side with unknown columns"] = None
+        on.append(rows.condition(f"{name} ON", Term(terms.LITERAL, "every shared column")))
+    lenient = scope.statement.dialect.lateral_aliases and scope.statement.dialect.parser != "duckdb"
+    for key in ("on", "match_condition"):
+        if join.args.get(key):
+            predicate = Binder(scope, Aliases.AFTER_COLUMNS if lenient else Aliases.HIDDEN).term(join.args[key])
+            on += rows.conditions(f"{name} ON", predicate if key == "on" else terms.form("MATCH ({})", predicate))
+    scope.aliases.clear()  # any that ON bound were bound before the later joins
+
+    left_side, right_side = _combine(scope, name, item, on)
+    if left_side is not None:
+        _extend_with_nulls(left, left_side)
+    if right_side is not None:
+        _extend_with_nulls(right, right_side)
+    scope.keys = left.keys | right.keys
+    if kind in ("SEMI", "ANTI"):
+        scope.sources, scope.keys = (item.sources, item.keys) if side == "RIGHT" else (left.sources, left.keys)
+    elif pairs:
+        _merge_keys(scope, pairs, side, left_side, right_side)
+
+
+def _combine(scope: Scope, name: str, item: Item, on: list[Term]) -> tuple[Term | None, Term | None]:
+    """Sets the scope's rows to the join, and returns the left and right rows if they are optional."""
+    if name == "JOIN":
+        scope.rows = rows.block([scope.rows, item.rows, *on])
+        return None, None
+    if name in ("LEFT JOIN", "RIGHT JOIN") or name.removeprefix("LEFT ") in ("SEMI JOIN", "ANTI JOIN"):
+        kept, other = (item.rows, scope.rows) if name == "RIGHT JOIN" else (scope.rows, item.rows)
+        optional, filters = rows.split_filters(other)
+        join = "LEFT JOIN" if name.endswith(("LEFT JOIN", "RIGHT JOIN")) else name.removeprefix("LEFT ")
+        scope.rows = rows.block([kept, rows.attached(join, optional, [*on, *filters])])
+        return (optional, None) if name == "RIGHT JOIN" else (None, optional)
+    left, right = scope.rows, item.rows
+    sides = sorted([left, right], key=lambda side: side.digest) if name == "FULL JOIN" else [left, right]
+    scope.rows = rows.step(name, *sides, Term(terms.BLOCK, "", terms.unique(on)))
+    return left, right
+
+
+def _extend_with_nulls(side: Scope, optional: Term) -> None:
+    for source in side.sources:
+        source.change(lambda term: rows.null_extended(term, optional))
+    side.keys = {name: key.valued(rows.null_extended(key.term, optional)) for name, key in side.keys.items()}
+
+
+def _key_pairs(left: Scope, right: Scope, join: exp.Expr) -> dict[str, tuple[Output, Output]]:
+    """For each key of USING or NATURAL, its column on each side."""
+    keys = {left.statement.name(key.this if type(key) is exp.Column else key): key for key in join.args.get("using") or []}
+    if join.text("method").upper() == "NATURAL":
+        on_right = {output.name for _, output in right.everything()} - {STAR}
+        keys = {output.name: join for _, output in left.everything() if output.name in on_right}
+    # A key is looked for on its own side only, never in a query around this one.
+    sides = Binder(replace(left, outer=None)), Binder(right)
+    return {name: (_key(sides[0], name, node), _key(sides[1], name, node)) for name, node in keys.items()}
+
+
+def _key(side: Binder, name: str, node: exp.Expr) -> Output:
+    # Snowflake takes the leftmost of several columns of this name, where the others refuse.
+    if side.dialect.parser == "snowflake" and name not in side.scope.keys:
+        holders = [source for source in side.scope.sources if source.find(name)]
+        if len(holders) > 1:
+            side = Binder(replace(side.scope, sources=holders[:1]))
+    return side.lookup([name], node)
+
+
+def _merge_keys(
+    scope: Scope, pairs: dict[str, tuple[Output, Output]], side: str, left_side: Term | None, right_side: Term | None
+) -> None:
+    merged = {}
+    for name, (a, b) in pairs.items():
+        if side == "FULL" and left_side and right_side:
+            term = logic.coalesce([rows.null_extended(a.term, left_side), rows.null_extended(b.term, right_side)])
+        else:
+            term = b.term if side == "RIGHT" else a.term
+        merged[name] = Output(name, term, a.data_type)
+    scope.keys = merged | {name: key for name, key in scope.keys.items() if name not in merged}
+    for source in scope.sources:
+        source.merged |= merged.keys()
+
+
+def other_clause(scope: Scope, clause: str, node: exp.Expr) -> None:
+    """A clause with no rule of its own is a step that nothing moves across."""
+    scope.rows = rows.step(clause, scope.rows, rows.condition(clause, other_syntax.bind(Binder(scope), node)))
+
+

@@ -1,0 +1,130 @@
+"""SQL text to sqlglot's syntax tree."""
+
+from __future__ import annotations
+
+import logging
+import re
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from konstruct.core.sql.dialects import Dialect
+from konstruct.core.sql.records import SqlError
+
+MOST_CHARACTERS = 5_000_000
+DEEPEST_NESTING = 200
+
+_OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
+_CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
+
+# sqlglot logs what it cannot parse; that reaches the user as an error with a line instead.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+@cache
+def sqlglot_dialect(dialect: Dialect) -> sqlglot.Dialect:
+    return sqlglot.Dialect.get_or_raise(dialect.parser)
+
+
+def statements(sql: str, dialect: Dialect) -> list[list[Token]]:
+    """The tokens of each statement in `sql`."""
+    if len(sql) > MOST_CHARACTERS:
+        raise SqlError(f"the SQL is longer than the limit of {MOST_CHARACTERS:,} characters")
+    tokenizer = sqlglot_dialect(dialect).tokenizer()
+    try:
+        tokens = tokenizer.tokenize(sql)
+    except SqlglotError:
+        read = tokenizer.tokens
+        rest = sql[read[-1].end + 1 :] if read else sql
+        line = sql.count("\n", 0, len(sql) - len(rest.lstrip())) + 1
+        raise SqlError("a quote or comment is never closed", line) from None
+    found: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.token_type == TokenType.SEMICOLON:
+            found.append([])
+        else:
+            found[-1].append(token)
+    return [statement for statement in found if statement]
+
+
+def parse(tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr:
+    _prepare(tokens)
+    try:
+        (tree,) = sqlglot_dialect(dialect).parser().parse(tokens, sql)
+    except ParseError as error:
+        raise _located(error) from None
+    except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
+        # The parser trips over some malformed input instead of reporting it.
+        raise SqlError(f"the SQL does not parse: {error}", tokens[0].line) from None
+    if tree is None:
+        raise SqlError("the statement is empty", tokens[0].line)
+    return tree
+
+
+def _prepare(tokens: list[Token]) -> None:
+    """Refuse nesting that would overflow the compiled parser's stack, and keep function calls as written.
+
+    sqlglot rewrites the calls it knows into its own forms, which move between releases. The comment is its
+    documented switch for leaving a call alone, so the canonical form rests on the names people typed.
+    """
+    depth = run = 0
+    for token in tokens:
+        kind = token.token_type
+        if token.comments:
+            token.comments = []
+        if kind in _CLOSES:
+            depth -= 1
+            if kind == TokenType.R_PAREN:
+                token.comments = ["sqlglot.anonymous"]
+        elif kind in _OPENS:
+            depth += 1
+        run = run + 1 if kind in _PREFIXES else 0
+        if depth + run > DEEPEST_NESTING:
+            raise SqlError(f"the SQL is nested more than {DEEPEST_NESTING} levels deep", token.line)
+
+
+def _located(error: ParseError) -> SqlError:
+    detail = error.errors[0] if error.errors else {}
+    cause = str(detail.get("description") or error)
+    if cause.startswith("Required keyword"):
+        cause = "an expression is incomplete"
+    cause = re.sub(r" but got <Token.*|\. Line \d+.*", "", cause, flags=re.S)
+    near = f" near '{detail['highlight']}'" if detail.get("highlight") else ""
+    return SqlError(f"the SQL does not parse{near}: {cause[:1].lower()}{cause[1:]}", detail.get("line"))
+
+
+def line_of(node: exp.Expr) -> int | None:
+    """The line that a piece of syntax starts on."""
+    for part in node.dfs():
+        if line := part.meta.get("line"):
+            return int(line)
+    return None
+
+
+@cache
+def struct_fields(data_type: str | None, dialect: Dialect) -> tuple[tuple[str, str], ...]:
+    """The names and types of a struct's fields; nothing for any other type."""
+    parsed = _parse_type(data_type, dialect)
+    if parsed is None or not parsed.is_type("struct"):
+        return ()
+    fields = [field for field in parsed.expressions if isinstance(field, exp.ColumnDef) and field.kind]
+    return tuple((dialect.fold(field.name), field.args["kind"].sql(dialect.parser)) for field in fields)
+
+
+@cache
+def element_type(data_type: str | None, dialect: Dialect) -> str | None:
+    parsed = _parse_type(data_type, dialect)
+    if parsed is None or not parsed.is_type("array") or not parsed.expressions:
+        return None
+    return str(parsed.expressions[0].sql(dialect.parser))
+
+
+def _parse_type(data_type: str | None, dialect: Dialect) -> exp.DataType | None:
+    try:
+        return exp.DataType.build(data_type, dialect=dialect.parser) if data_type else None
+    except SqlglotError:
+        return None

@@ -1,0 +1,140 @@
+"""The algebra of row sets.
+
+Inner joins, filters and left joins commute, so they are kept together in one unordered block, however
+they were spread over CTEs, ON and WHERE. Every other operation is a step with a block below it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from konstruct.core.sql import logic, terms, vocabulary
+from konstruct.core.sql.terms import Term
+
+NO_TABLE = Term(terms.SCAN, "", label="no table")
+
+# Past these sizes a block or a value is wrapped whole, so that nested self joins stay linear.
+_LARGEST_MERGED_BLOCK = 400
+_LARGEST_OPENED_VALUE = 2000
+_ANCHOR_KINDS = frozenset({terms.COLUMN, terms.ANCHORED, terms.ROLE, terms.SCAN, terms.STEP, terms.UNION_ALL})
+_STRICT_OPERATORS = frozenset({"+", "-", "*", "/", "//", "%", "=", "<>", "<", "<=", ">", ">=", "NOT"})
+_STRICT_FORMS = ("CAST({} AS", "TRY_CAST({} AS", "-{}", "{} IN ({})", "{} NOT IN ({})", "{} LIKE {}", "{} NOT LIKE {}")
+
+
+def members(rows: Term) -> tuple[Term, ...]:
+    return rows.args if rows.kind == terms.BLOCK and len(rows.args) <= _LARGEST_MERGED_BLOCK else (rows,)
+
+
+def block(parts: Iterable[Term]) -> Term:
+    """The rows that come of joining and filtering by all of `parts`."""
+    flat = [member for part in parts for member in members(part)]
+    inputs = [member for member in flat if member.kind != terms.CONDITION]
+    everything = (*inputs, *terms.unique(member for member in flat if member.kind == terms.CONDITION))
+    return everything[0] if len(everything) == 1 else Term(terms.BLOCK, "", everything)
+
+
+def condition(clause: str, value: Term) -> Term:
+    return Term(terms.CONDITION, "", (value,), clause)
+
+
+def conditions(clause: str, predicate: Term) -> list[Term]:
+    """One condition for each part of an AND, leaving out the `1 = 1` that people start a list with."""
+    return [condition(clause, part) for part in logic.parts("AND", predicate) if not _always_true(part)]
+
+
+def _always_true(term: Term) -> bool:
+    if term.kind == terms.OPERATOR and term.text == "=":
+        left, right = term.args
+        return left.kind == terms.LITERAL and left.text.isdigit() and left.digest == right.digest
+    return term.digest == logic.TRUE.digest
+
+
+def step(name: str, *args: Term) -> Term:
+    return Term(terms.STEP, name, args)
+
+
+def grouped(rows: Term, keys: Sequence[Term], clause: str) -> Term:
+    """One row for each value of `keys`. DISTINCT is the same thing, and a constant key splits nothing."""
+    varying = [key for key in keys if not is_constant(key)] or keys[:1]
+    return step("group", rows, condition(clause, terms.set_of(varying)))
+
+
+def is_constant(term: Term) -> bool:
+    return all(part.kind in (terms.LITERAL, terms.OPERATOR) or _is_cast(part) for part in terms.walk([term], _operands))
+
+
+def _operands(term: Term) -> tuple[Term, ...]:
+    return term.args if term.kind == terms.OPERATOR or _is_cast(term) else ()
+
+
+def _is_cast(term: Term) -> bool:
+    return term.kind == terms.FORM and term.text.startswith("CAST(")
+
+
+def split_filters(rows: Term) -> tuple[Term, list[Term]]:
+    """A row set without its filters, and the filters: on the optional side of a join they belong to its ON."""
+    parts = members(rows)
+    filters = [part for part in parts if part.kind == terms.CONDITION]
+    return (block(part for part in parts if part.kind != terms.CONDITION) if filters else rows), filters
+
+
+def attached(join: str, rows: Term, on: Iterable[Term]) -> Term:
+    return Term(terms.ATTACHED, join, (rows, Term(terms.BLOCK, "", terms.unique(on))))
+
+
+def null_extended(value: Term, side: Term) -> Term:
+    """`value` from the optional side of a join: NULL where nothing matched, whatever its formula says."""
+    return value if _is_null_without_a_row(value) else terms.anchored("matched rows", value, side)
+
+
+def _is_null_without_a_row(value: Term) -> bool:
+    if value.kind == terms.COLUMN:
+        return True
+    strict: dict[bytes, bool] = {}
+    for term in terms.walk([value], _below_anchors):
+        args = [strict[arg.digest] for arg in _below_anchors(term)]
+        if term.kind == terms.ANCHORED:
+            result = term.text != "subquery"
+        elif term.kind == terms.ROLE:
+            result = term.text != terms.OUTER_QUERY and args[0]
+        elif term.kind == terms.OPERATOR:
+            result = term.text in _STRICT_OPERATORS and any(args)
+        elif term.kind == terms.CALL and args:
+            result = all(args) if term.text == "COALESCE" else term.text in vocabulary.NULL_PRESERVING and args[0]
+        elif term.kind == terms.FORM:
+            result = term.text.startswith(_STRICT_FORMS) and args[0]
+        else:
+            result = term.kind in (terms.COLUMN, terms.BRANCHES, terms.EITHER)
+        strict[term.digest] = result
+    return strict[value.digest]
+
+
+def _below_anchors(term: Term) -> tuple[Term, ...]:
+    return () if term.kind in (terms.COLUMN, terms.ANCHORED) else term.args
+
+
+def in_role(role: str, roots: Sequence[Term], shared: frozenset[str] | None = None) -> list[Term]:
+    """Values or rows marked as one reading of the `shared` relations, or of all they touch.
+
+    The mark goes on the columns and row sets inside, so that `a + b` in a CTE equals `c.a + c.b` outside it.
+    """
+    touches: dict[bytes, bool] = {}
+    if shared is not None:
+        for term in terms.walk(roots):
+            own = term.kind == terms.SCAN and term.text in shared
+            touches[term.digest] = own or any(touches[arg.digest] for arg in term.args)
+
+    def is_marked_whole(term: Term) -> bool:
+        if term.kind == terms.BLOCK:
+            return len(term.args) > _LARGEST_MERGED_BLOCK
+        return term.kind in _ANCHOR_KINDS or (term.kind not in terms.ROW_KINDS and term.size > _LARGEST_OPENED_VALUE)
+
+    done: dict[bytes, Term] = {}
+    for term in terms.walk(roots, lambda term: () if is_marked_whole(term) else term.args):
+        if not touches.get(term.digest, True):
+            done[term.digest] = term
+        elif is_marked_whole(term):
+            done[term.digest] = Term(terms.ROLE, role, (term,))
+        else:
+            done[term.digest] = term.with_args(done[arg.digest] for arg in term.args)
+    return [done[root.digest] for root in roots]

@@ -1,0 +1,152 @@
+"""Select items that stand for several columns, or for one by its position."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from konstruct.core.sql import names, parsing, terms
+from konstruct.core.sql.records import UNKNOWN_COLUMNS, Problem, SqlError
+from konstruct.core.sql.scope import Output, Scope, Source
+from konstruct.core.sql.terms import STAR, Term
+
+if TYPE_CHECKING:
+    from konstruct.core.sql.expressions import Binder
+
+_Listed = list[tuple[Source | None, Output]]
+
+
+def is_star(node: exp.Expr) -> bool:
+    if type(node) is exp.Column:
+        return type(node.this) is exp.Star or node.name.lower() == UNKNOWN_COLUMNS
+    return type(node) is exp.Star or (type(node) is exp.Dot and type(node.expression) is exp.Star)
+
+
+def expand(binder: Binder, node: exp.Expr) -> list[Output]:
+    """The columns of `*`, `t.*` or `struct.*`, after EXCLUDE, REPLACE, RENAME and ILIKE."""
+    star = node.expression if type(node) is exp.Dot else node.this if type(node) is exp.Column else node
+    listed = _listed(binder, node)
+    if pattern := star.args.get("ilike"):
+        wildcards = pattern.name.lower().replace("%", "*").replace("_", "?")
+        listed = _matching(binder, listed, lambda name: fnmatchcase(name.lower(), wildcards), pattern.name)
+    for excluded in star.args.get("except_") or []:
+        listed = _changed(binder, listed, excluded, lambda output: None)
+    for replacement in star.args.get("replace") or []:
+        value = binder.output(replacement.this, binder.statement.name(replacement.args["alias"]))
+        listed = _changed(binder, listed, replacement.args["alias"], _always(value))
+    for renaming in star.args.get("rename") or []:
+        listed = _changed(binder, listed, renaming.this, _renamed(binder.statement.name(renaming.args["alias"])))
+    return [output for _, output in listed]
+
+
+def _always(value: Output) -> Callable[[Output], Output]:
+    return lambda output: value
+
+
+def _renamed(name: str) -> Callable[[Output], Output]:
+    return lambda output: Output(name, output.term, output.data_type)
+
+
+def _listed(binder: Binder, node: exp.Expr) -> _Listed:
+    scope = binder.scope
+    listed: _Listed
+    if type(node) is exp.Dot:
+        listed = _struct_fields(binder, binder.output(node.this, ""))
+    elif isinstance(node, exp.Column) and node.table:
+        path = [binder.statement.name(part) for part in node.parts[:-1]]
+        source = scope.source_named(path)
+        if source is None:
+            listed = _struct_fields(binder, binder.lookup(path, node))
+        else:
+            listed = [(source, output) for output in source.outputs]
+    else:
+        listed = scope.everything()
+    return [(source, Output(o.name, o.term, o.data_type, True, o.absent)) for source, o in listed]
+
+
+def _struct_fields(binder: Binder, value: Output) -> _Listed:
+    fields = parsing.struct_fields(value.data_type, binder.dialect) or ((STAR, None),)
+    return [(None, Output(name, names.field_of(value.term, name), kind)) for name, kind in fields]
+
+
+def _changed(binder: Binder, listed: _Listed, target: exp.Expr, change: Callable[[Output], Output | None]) -> _Listed:
+    """`listed` with the column that `target` names changed, or dropped."""
+    parts = target.parts if isinstance(target, exp.Column) else [target]
+    *owner, name = [binder.statement.name(part) for part in parts]
+    only = binder.scope.source_named(owner) if owner else None
+    is_known = any(output.name == name for source, output in listed if only in (None, source))
+    result: _Listed = []
+    found = False
+    for source, output in listed:
+        if only not in (None, source) or output.name not in (name, STAR):
+            result.append((source, output))
+            continue
+        if output.name == STAR:
+            result.append((source, Output(STAR, output.term, None, True, output.absent | {name})))
+            if is_known or found or name in output.absent:
+                continue
+            output = output.named(name)
+        found = True
+        binder.statement.notes.reads.update(dict.fromkeys(names.passed_through(output.term)))
+        if changed := change(output):
+            result.append((source, changed))
+    if not found and not (owner and only is None):
+        relations = tuple(sorted(filter(None, binder.scope.relations)))
+        binder.statement.notes.problems[Problem("missing", name, relations, parsing.line_of(target))] = None
+    return result
+
+
+def _matching(binder: Binder, listed: _Listed, wanted: Callable[[str], object], pattern: str) -> _Listed:
+    result: _Listed = []
+    for source, output in listed:
+        if output.name == STAR:
+            binder.statement.notes.gaps[f"columns are chosen by the pattern '{pattern}' among unknown ones"] = None
+            # The pattern goes where `absent` does, so that editing it counts as a change.
+            result.append((source, Output(STAR, output.term, None, True, output.absent | {f"unlike {pattern}"})))
+        elif wanted(output.name):
+            result.append((source, output))
+    return result
+
+
+def is_column_pattern(node: exp.Expr) -> bool:
+    return type(node) is exp.Columns or (type(node) is exp.Anonymous and node.name.upper() == "COLUMNS")
+
+
+def pattern_columns(binder: Binder, node: exp.Expr) -> list[Output]:
+    """The columns that COLUMNS(...) picks."""
+    picker = node.this if type(node) is exp.Columns else next(iter(node.expressions), None)
+    if picker is not None and is_star(picker):
+        return expand(binder, picker)
+    listed = binder.scope.everything()
+    if picker is not None and picker.is_string:
+        try:
+            pattern = re.compile(picker.name)
+        except re.error as error:
+            raise SqlError(f"COLUMNS has a bad pattern: {error}", parsing.line_of(node)) from None
+        return [output for _, output in _matching(binder, listed, pattern.search, picker.name)]
+    if type(picker) is exp.Array and all(item.is_string for item in picker.expressions):
+        return [binder.lookup([binder.dialect.fold(item.name)], node) for item in picker.expressions]
+    raise SqlError("COLUMNS is read only with a star, a pattern or a list of names", parsing.line_of(node))
+
+
+def pattern_value(binder: Binder, node: exp.Expr) -> Term:
+    if binder.column is not None and not node.args.get("unpack"):
+        return binder.column.term
+    return Term(terms.CALL, "COLUMNS", tuple(output.term for output in pattern_columns(binder, node)))
+
+
+def by_position(scope: Scope, position: str, node: exp.Expr) -> Output:
+    """Snowflake's `$2` and DuckDB's `#2`."""
+    table = node.args.get("table") if isinstance(node, exp.Column) else None
+    source = scope.source_named([scope.statement.name(table)]) if table else None
+    outputs = source.outputs if source else [output for _, output in scope.everything()]
+    for number, output in enumerate(outputs, 1):
+        if output.name == STAR:
+            return output.named(f"${position}")
+        if str(number) == position:
+            return output
+    return Output(f"${position}", Term(terms.UNKNOWN, f"${position}"))

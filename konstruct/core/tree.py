@@ -1,0 +1,89 @@
+"""A set of files, wherever they are kept: a folder, git's index or a commit."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from konstruct.core.errors import FileError
+from konstruct.core.files import decode
+
+LARGEST_TEXT = 20_000_000
+# Folders that hold other people's files, or what a tool wrote.
+GENERATED_FOLDERS = frozenset(
+    {"target", "logs", "dbt_packages", "dbt_modules", "konstruct-out", "node_modules", "site-packages", "__pycache__"}
+)
+
+
+@dataclass
+class Tree:
+    """Paths use `/` and have no leading `./`. Two files with the same content id have the same bytes."""
+
+    files: dict[str, str]  # path to content id
+    read: Callable[[str], bytes] = field(repr=False)
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
+
+    def under(self, folder: str) -> list[str]:
+        if not folder:
+            return self._sorted
+        # "0" is the character after "/".
+        return self._sorted[bisect_left(self._sorted, f"{folder}/") : bisect_left(self._sorted, f"{folder}0")]
+
+    def text(self, path: str) -> str:
+        data = self.read(path)
+        if len(data) > LARGEST_TEXT:
+            raise FileError(f"the file is larger than the limit of {LARGEST_TEXT // 1_000_000} MB")
+        return decode(data)
+
+
+def join(folder: str, relative: str) -> str:
+    """A path in a tree. One that leads out of it starts with `..` or `/`, and so matches no file."""
+    path = posixpath.normpath(posixpath.join(folder, relative.replace("\\", "/")))
+    return "" if path == "." else path
+
+
+def read_from(root: Path) -> Callable[[str], bytes]:
+    def read(path: str) -> bytes:
+        try:
+            return (root / path).read_bytes()
+        except OSError as error:
+            raise FileError(f"the file cannot be read: {error.strerror}") from None
+
+    return read
+
+
+def folder_tree(root: Path, folder: str = "") -> Tree:
+    """The files on disk under `root/folder`, known by their size and time. Links that leave `root` are not followed."""
+    files = {}
+    for path, entry in _walk(root, folder, 0):
+        status = entry.stat()
+        files[path] = f"{entry.path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return Tree(files, read_from(root))
+
+
+def _walk(root: Path, folder: str, links: int) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    try:
+        entries = list(os.scandir(root / folder))
+    except OSError:
+        return
+    for entry in entries:
+        path = f"{folder}/{entry.name}" if folder else entry.name
+        if entry.is_symlink() and (links or not Path(entry.path).resolve().is_relative_to(root.resolve())):
+            continue
+        if entry.is_file():
+            yield path, entry
+        elif entry.is_dir() and not entry.name.startswith(".") and not _is_generated(entry, root / folder):
+            yield from _walk(root, path, links + entry.is_symlink())
+
+
+def _is_generated(entry: os.DirEntry[str], parent: Path) -> bool:
+    # A folder of models may well be called logs or target.
+    return entry.name in GENERATED_FOLDERS and (entry.name not in ("logs", "target") or (parent / "dbt_project.yml").exists())

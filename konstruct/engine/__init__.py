@@ -1,0 +1,1 @@
+"""Configuration, trust, git trees, the cache and the build."""

@@ -1,0 +1,1 @@
+"""dbt's dialect of Jinja, run in a sandbox with limits."""

@@ -1,0 +1,1 @@
+"""The ways in: `Project` and the command line."""
