@@ -1,0 +1,46 @@
+"""Konstruct: what a change to a dbt project does to the meaning of its numbers.
+
+Each name is imported on first use, so that a command loads only what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from konstruct.analysis.diff import Diff as Diff
+    from konstruct.analysis.explain import Explanation as Explanation
+    from konstruct.analysis.gate import Gate as Gate
+    from konstruct.analysis.query import Description as Description
+    from konstruct.analysis.query import Item as Item
+    from konstruct.analysis.query import Listing as Listing
+    from konstruct.analysis.query import PathResult as PathResult
+    from konstruct.analysis.query import Walk as Walk
+    from konstruct.core.errors import FormatError as FormatError
+    from konstruct.core.errors import KonstructError as KonstructError
+    from konstruct.core.errors import QueryError as QueryError
+    from konstruct.core.graph import Edge as Edge
+    from konstruct.core.graph import Graph as Graph
+    from konstruct.core.graph import Node as Node
+    from konstruct.engine.build import BuildResult as BuildResult
+    from konstruct.engine.trust import Trust as Trust
+    from konstruct.interfaces.project import Project as Project
+
+_MODULES = {
+    "analysis.diff": ["Diff"],
+    "analysis.explain": ["Explanation"],
+    "analysis.gate": ["Gate"],
+    "analysis.query": ["Description", "Item", "Listing", "PathResult", "Walk"],
+    "core.errors": ["FormatError", "KonstructError", "QueryError"],
+    "core.graph": ["Edge", "Graph", "Node"],
+    "engine.build": ["BuildResult"],
+    "engine.trust": ["Trust"],
+    "interfaces.project": ["Project"],
+}
+__all__ = sorted(name for names in _MODULES.values() for name in names)
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"konstruct.{module}"), name)
+    raise AttributeError(f"module 'konstruct' has no attribute {name!r}")

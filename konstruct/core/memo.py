@@ -17,6 +17,8 @@ class Store(Protocol):
 
     def get(self, key: str) -> bytes | None: ...
 
+    def has(self, key: str) -> bool: ...
+
     def put(self, key: str, value: bytes) -> None: ...
 
 
@@ -33,8 +35,9 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
 class Memo:
     """Typed values, kept in memory for this run and in `store` for later ones."""
 
-    def __init__(self, store: Store | None = None) -> None:
+    def __init__(self, store: Store | None = None, *, reuse: bool = True) -> None:
         self.store = store
+        self.reuse = reuse  # whether a node's earlier result may stand in for reading it
         self._values: dict[str, Any] = {}
 
     def get(self, key: str, kind: type[T]) -> T | None:
@@ -45,6 +48,9 @@ class Memo:
             except (msgspec.DecodeError, UnicodeDecodeError):
                 return None
         return value
+
+    def has(self, key: str) -> bool:
+        return key in self._values or (self.store is not None and self.store.has(key))
 
     def put(self, key: str, value: T) -> T:
         self._values[key] = value

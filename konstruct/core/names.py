@@ -10,7 +10,10 @@ def closest(name: str, candidates: Iterable[str], limit: int = 5) -> list[str]:
     from rapidfuzz import fuzz, process  # slow to import, and needed only after a miss
 
     choices = list(dict.fromkeys(candidates))
-    found = [hit[0] for hit in process.extract(name, choices, scorer=fuzz.ratio, processor=str.lower, score_cutoff=65, limit=limit)]
+    found = [
+        hit[0]
+        for hit in process.extract(name, choices, scorer=fuzz.ratio, processor=str.lower, score_cutoff=65, limit=limit)
+    ]
     containing = sorted((choice for choice in choices if len(name) > 2 and name.lower() in choice.lower()), key=len)
     return list(dict.fromkeys([*found, *containing]))[:limit]
 

@@ -57,7 +57,10 @@ def _block(block: Block, style: Style) -> Iterator[str]:
 
 def _table(table: Table, style: Style) -> Iterator[str]:
     header: list[Text] = [Span(header, "dim") for header in table.headers]
-    rows = [[[Span(" ".join(s.text.splitlines()), s.tone) for s in spans(cell)] for cell in row] for row in [header, *table.rows]]
+    rows = [
+        [[Span(" ".join(s.text.splitlines()), s.tone) for s in spans(cell)] for cell in row]
+        for row in [header, *table.rows]
+    ]
     lengths = [[len(_paint(cell, Style())) for cell in row] for row in rows]
     widths = [max(column) for column in zip(*lengths, strict=True)]
     for row, row_lengths in zip(rows, lengths, strict=True):
@@ -75,6 +78,8 @@ def _outline(outline: Outline, style: Style) -> Iterator[str]:
             if depth >= _DEEPEST_INDENT:
                 stack.append((child, first, rest, depth))
             elif outline.tree:
-                stack.append((child, rest + (fork if position else corner), rest + (pipe if position else "   "), depth + 1))
+                stack.append(
+                    (child, rest + (fork if position else corner), rest + (pipe if position else "   "), depth + 1)
+                )
             else:
                 stack.append((child, f"{rest}  ", f"{rest}  ", depth + 1))

@@ -86,4 +86,6 @@ def _walk(root: Path, folder: str, links: int) -> Iterator[tuple[str, os.DirEntr
 
 def _is_generated(entry: os.DirEntry[str], parent: Path) -> bool:
     # A folder of models may well be called logs or target.
-    return entry.name in GENERATED_FOLDERS and (entry.name not in ("logs", "target") or (parent / "dbt_project.yml").exists())
+    return entry.name in GENERATED_FOLDERS and (
+        entry.name not in ("logs", "target") or (parent / "dbt_project.yml").exists()
+    )

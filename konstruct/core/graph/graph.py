@@ -79,7 +79,18 @@ class Graph:
         attrs: dict[str, Any] | None = None,
     ) -> Node:
         origins = [origin] if origin else []
-        node = Node(column_id(parent.id, name), "column", name, parent.id, None, description, data_type, None, origins, attrs or {})
+        node = Node(
+            column_id(parent.id, name),
+            "column",
+            name,
+            parent.id,
+            None,
+            description,
+            data_type,
+            None,
+            origins,
+            attrs or {},
+        )
         self.add_edge(parent.id, node.id, "contains")
         return self.add_node(node)
 
@@ -102,6 +113,11 @@ class Graph:
         self._edges = [other for other in self._edges if other.key != edge.key]
         self._by_key = None
         self._indexes["graph"].clear()
+
+    def drop_dangling_edges(self) -> None:
+        """Removes the edges that name a node which was never added."""
+        self._edges = [edge for edge in self._edges if edge.source in self.nodes and edge.target in self.nodes]
+        self.changed()
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -144,7 +160,9 @@ class Graph:
 
     def columns_of(self, node_id: str) -> list[Node]:
         def by_parent(graph: Graph) -> dict[str, list[Node]]:
-            return _grouped((node.parent, node) for node in graph.nodes.values() if node.parent and node.kind == "column")
+            return _grouped(
+                (node.parent, node) for node in graph.nodes.values() if node.parent and node.kind == "column"
+            )
 
         return list(self.indexed("columns", by_parent, basis="nodes").get(node_id, []))
 

@@ -42,9 +42,7 @@ def downstream(graph: Graph, start: Node, max_depth: int | None) -> list[Step]:
         """What takes a column with the rest of its relation: an exposure, a task, a model that cannot be read."""
         for edge, reached in graph.downstream_edges(column.parent or ""):
             node = graph.nodes[reached]
-            if node.kind == "task" or _is_opaque(node):
-                yield edge, reached
-            elif node.kind == "exposure" and not graph.fed_by_columns_of(node, graph.nodes[edge.source]):
+            if node.kind == "task" or _is_opaque(node) or (node.kind == "exposure" and not graph.fed_by_columns_of(node, graph.nodes[edge.source])):
                 yield edge, reached
 
     def neighbours(step: Step) -> Iterator[tuple[Edge, str]]:
@@ -98,7 +96,9 @@ def path(graph: Graph, start: Node, end: Node) -> list[Step]:
 
     def any_way(step: Step) -> list[tuple[Edge, str]]:
         outward = [(edge, edge.target) for edge in graph.out_edges(step.node.id)]
-        return sorted(outward + [(edge, edge.source) for edge in graph.in_edges(step.node.id)], key=lambda pair: pair[1])
+        return sorted(
+            outward + [(edge, edge.source) for edge in graph.in_edges(step.node.id)], key=lambda pair: pair[1]
+        )
 
     for neighbours in (along(graph.downstream_edges), along(graph.upstream_edges), any_way):
         reached: dict[str, Step] = {}

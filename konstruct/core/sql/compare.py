@@ -39,7 +39,7 @@ class _Side:
 
 
 def signature(analysis: Analysis) -> Hashable:
-    return analysis.rows, frozenset((c.name, c.digest) for c in analysis.columns), tuple(analysis.absent)
+    return analysis.rows, tuple(sorted((c.name, c.digest) for c in analysis.columns)), tuple(analysis.absent)
 
 
 def compare(before: Analysis, after: Analysis) -> Differences:

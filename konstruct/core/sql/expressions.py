@@ -164,7 +164,9 @@ def _connector(binder: Binder, node: exp.Connector) -> Term:
 def _predicate(binder: Binder, node: exp.Expr) -> Term:
     term = form(_PREDICATES[type(node)], binder.term(node.this), binder.term(node.expression))
     if node.args.get("negate"):
-        return form(term.text.replace("IS", "IS NOT") if type(node) is exp.Is else f"{{}} NOT {term.text[3:]}", *term.args)
+        return form(
+            term.text.replace("IS", "IS NOT") if type(node) is exp.Is else f"{{}} NOT {term.text[3:]}", *term.args
+        )
     return term
 
 
@@ -242,10 +244,23 @@ def _lambda(binder: Binder, node: exp.Lambda) -> Term:
 
 def _comprehension(binder: Binder, node: exp.Comprehension) -> Term:
     items = binder.term(node.args["iterator"])
-    declared = [part.this for part in (node.expression, node.args.get("position")) if part]
+    declared = [part.find(exp.Identifier) for part in (node.expression, node.args.get("position")) if part]
     with binder.parameters(declared) as variables:
         test = binder.term(node.args["condition"]) if node.args.get("condition") else logic.TRUE
         return form("{} FOR {} IN {} IF {}", binder.term(node.this), variables[0], items, test)
+
+
+def _array(binder: Binder, node: exp.Array) -> Term:
+    # sqlglot ends `[a AND b FOR x IN l]` at the AND, which would leave `a` outside the comprehension.
+    if len(node.expressions) == 1 and isinstance(last := node.expressions[0], exp.Connector | exp.Not):
+        whole = last
+        while isinstance(last, exp.Connector | exp.Not):
+            last = last.this if isinstance(last, exp.Not) else last.expression
+        if type(last) is exp.Comprehension:
+            last.replace(last.this)
+            last.set("this", whole)
+            node.set("expressions", [last])
+    return other_syntax.bind(binder, node)
 
 
 def _subquery(binder: Binder, node: exp.Expr) -> Term:
@@ -316,6 +331,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.TryCast: _cast,
     exp.Dot: _dot,
     exp.Bracket: _bracket,
+    exp.Array: _array,
     exp.Lambda: _lambda,
     exp.Comprehension: _comprehension,
     exp.Alias: _inline_alias,

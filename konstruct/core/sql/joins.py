@@ -122,7 +122,9 @@ def _extend_with_nulls(side: Scope, optional: Term) -> None:
 
 def _key_pairs(left: Scope, right: Scope, join: exp.Expr) -> dict[str, tuple[Output, Output]]:
     """For each key of USING or NATURAL, its column on each side."""
-    keys = {left.statement.name(key.this if type(key) is exp.Column else key): key for key in join.args.get("using") or []}
+    keys = {
+        left.statement.name(key.this if type(key) is exp.Column else key): key for key in join.args.get("using") or []
+    }
     if join.text("method").upper() == "NATURAL":
         on_right = {output.name for _, output in right.everything()} - {STAR}
         keys = {output.name: join for _, output in left.everything() if output.name in on_right}
@@ -158,5 +160,3 @@ def _merge_keys(
 def other_clause(scope: Scope, clause: str, node: exp.Expr) -> None:
     """A clause with no rule of its own is a step that nothing moves across."""
     scope.rows = rows.step(clause, scope.rows, rows.condition(clause, other_syntax.bind(Binder(scope), node)))
-
-

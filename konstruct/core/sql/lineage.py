@@ -138,7 +138,10 @@ def _statement(tree: exp.Expr, sql: str, script: _Script, target: str | None) ->
 def _without_query(tree: exp.Expr, script: _Script, target: str | None, listed: list[exp.Expr]) -> StatementLineage:
     if isinstance(tree, exp.Create) and target:
         definitions = [column for column in listed if type(column) is exp.ColumnDef]
-        types = {script.dialect.fold(c.name, c.this.quoted): c.kind and c.kind.sql(script.dialect.parser) for c in definitions}
+        types = {
+            script.dialect.fold(c.name, c.this.quoted): c.kind and c.kind.sql(script.dialect.parser)
+            for c in definitions
+        }
         script.shapes[target] = Shape(target, target, {name: kind or None for name, kind in types.items()}, not types)
     named = [script.name_of(part.name for part in table.parts) for table in tree.find_all(exp.Table) if table.name]
     result = StatementLineage(tree.key, target, reads=[name for name in dict.fromkeys(named) if name != target])

@@ -41,7 +41,9 @@ def _pivot(scope: Scope, query: Query, pivot: exp.Expr) -> Query:
     measures = (pivot.args.get("using") or [exp.Anonymous(this="count")]) if is_statement else pivot.expressions
     subjects = [field.this if type(field) is exp.In else field for field in fields]
     if pivot.args.get("group"):
-        keys = [binder.output(key, statement.dialect.fold(key.alias_or_name)) for key in pivot.args["group"].expressions]
+        keys = [
+            binder.output(key, statement.dialect.fold(key.alias_or_name)) for key in pivot.args["group"].expressions
+        ]
     else:
         named = [column for node in (*subjects, *measures) for column in node.find_all(exp.Column)]
         keys = _without(query, {statement.name(column.this) for column in named})
@@ -139,5 +141,3 @@ def _folded_columns(binder: Binder, nodes: Sequence[exp.Expr]) -> tuple[list[Ter
 def _column_name(binder: Binder, node: exp.Expr) -> str:
     column = node.find(exp.Identifier)
     return binder.statement.name(column) if column else ""
-
-

@@ -63,7 +63,9 @@ def signed(output: Output) -> Term:
     """An output's term; for a star, together with the names it leaves out."""
     if output.name != STAR or not output.absent:
         return output.term
-    return terms.form("{} EXCLUDE ({})", output.term, terms.set_of(Term(terms.LITERAL, n) for n in sorted(output.absent)))
+    return terms.form(
+        "{} EXCLUDE ({})", output.term, terms.set_of(Term(terms.LITERAL, n) for n in sorted(output.absent))
+    )
 
 
 def _filter(scope: Scope, clause: str, node: exp.Expr | None, aliases: Aliases) -> None:
@@ -143,7 +145,9 @@ def _group(scope: Scope, node: exp.Select) -> None:
             scope.rows = rows.grouped(scope.rows, [], "AGGREGATE")
         return
     dialect = scope.statement.dialect
-    binder = Binder(scope, Aliases.FIRST if dialect.aliases_win or dialect.aliases_win_in_group else Aliases.AFTER_COLUMNS)
+    binder = Binder(
+        scope, Aliases.FIRST if dialect.aliases_win or dialect.aliases_win_in_group else Aliases.AFTER_COLUMNS
+    )
     keys = _inferred_keys(scope, node.expressions) if group.args.get("all") and not group.expressions else []
     subtotals = [key for key in ("rollup", "cube", "grouping_sets", "totals") if group.args.get(key)]
 
@@ -157,7 +161,10 @@ def _group(scope: Scope, node: exp.Select) -> None:
             return members[0]
         return Term(terms.CALL, "" if type(item) is exp.Tuple else item.key.upper(), members)
 
-    items = [*group.expressions, *(i for key in subtotals if isinstance(group.args[key], list) for i in group.args[key])]
+    items = [
+        *group.expressions,
+        *(i for key in subtotals if isinstance(group.args[key], list) for i in group.args[key]),
+    ]
     keys += [key_of(item) for item in items]
     scope.group_keys = frozenset(part.digest for key in keys for part in (key, *key.args))
     scope.aliases.clear()
@@ -241,7 +248,9 @@ def limited(scope: Scope, node: exp.Expr, query: Query) -> Query:
             count = clause.args.get("expression") or clause.args.get("count") or exp.Literal.number(1)
             values = Binder(scope, Aliases.FIRST).terms([count, *clause.expressions])
             options = clause.args.get("limit_options")
-            words = "".join(f" {flag.upper()}" for flag in ("percent", "with_ties") if options and options.args.get(flag))
+            words = "".join(
+                f" {flag.upper()}" for flag in ("percent", "with_ties") if options and options.args.get(flag)
+            )
             bounds.append(rows.condition(key.upper(), terms.form(" BY ".join(["{}"] * len(values)) + words, *values)))
     if not bounds:
         return query
@@ -259,4 +268,7 @@ def _match_recognize(scope: Scope, node: exp.Expr) -> None:
     scope.rows = rows.step("match", scope.rows, rows.condition("MATCH_RECOGNIZE", value))
     outputs = [Output(STAR, terms.anchored("rows", names.field_of(value, STAR), scope.rows))]
     alias = node.args.get("alias")
-    scope.sources, scope.keys = [Source(scope.statement.name(alias.this) if alias else None, outputs, scope.relations)], {}
+    scope.sources, scope.keys = (
+        [Source(scope.statement.name(alias.this) if alias else None, outputs, scope.relations)],
+        {},
+    )

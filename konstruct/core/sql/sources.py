@@ -187,16 +187,16 @@ def _elements(scope: Scope, arrays: list[Output], named: exp.Expr, unnest: exp.E
     if dialect.parser in ("bigquery", "redshift"):
         # The alias names the element; a struct's fields are columns too.
         element = replace(columns[0], name=given[0] if given else table or "f0_")
-        columns = [element, *(fields if fields and fields[0].name != STAR or not alias else [])]
+        columns = [element, *(fields if (fields and fields[0].name != STAR) or not alias else [])]
         table = None
     elif len(arrays) == 1 and len(given) > 1:
         # One map, or one array of rows, fills several columns.
         columns = [Output(name, names.field_of(columns[0].term, str(n))) for n, name in enumerate(given, 1)]
     elif given or dialect.parser != "trino":
         default = [table or "unnest"] if dialect.parser == "postgres" else []
-        columns = [replace(column, name=name) for column, name in zip(columns, given or default, strict=False)] + columns[
-            len(given or default) :
-        ]
+        columns = [
+            replace(column, name=name) for column, name in zip(columns, given or default, strict=False)
+        ] + columns[len(given or default) :]
     else:
         columns = fields or columns
     if offset := unnest.args.get("offset"):
@@ -222,7 +222,11 @@ def _function(scope: Scope, node: exp.Expr, call: exp.Expr) -> Item:
     # Snowflake lets a lateral function read the select list's aliases.
     lenient = scope.statement.dialect.parser == "snowflake"
     binder = Binder(scope, names.Aliases.AFTER_COLUMNS if lenient else names.Aliases.HIDDEN)
-    value = Term(terms.CALL, name, tuple(binder.terms(call.expressions))) if name and call.expressions else binder.term(call)
+    value = (
+        Term(terms.CALL, name, tuple(binder.terms(call.expressions)))
+        if name and call.expressions
+        else binder.term(call)
+    )
     scope.generators.clear()
     alias = node.args.get("alias")
     known: Sequence[str] = vocabulary.FUNCTION_COLUMNS.get(name, [STAR])
@@ -233,7 +237,10 @@ def _function(scope: Scope, node: exp.Expr, call: exp.Expr) -> Item:
             known = ["id"]
     elif STAR in known and alias and alias.columns:
         known = [str(position) for position in range(1, len(alias.columns) + 1)]
-    columns = [Output(column, value if len(known) == 1 != (column == STAR) else names.field_of(value, column)) for column in known]
+    columns = [
+        Output(column, value if len(known) == 1 != (column == STAR) else names.field_of(value, column))
+        for column in known
+    ]
     if node.args.get("ordinality"):
         columns.append(Output("ordinality", Term(terms.CALL, "POSITION_IN", (value,))))
     return aliased(scope, _generated(value, columns), node, name.lower() or None)

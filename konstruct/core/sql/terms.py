@@ -126,9 +126,7 @@ def walk(roots: Sequence[Term], args_of: ArgsOf = all_args) -> Iterator[Term]:
             stack.extend([(arg, False) for arg in reversed(args_of(term))])
 
 
-def rewrite(
-    roots: Sequence[Term], change: Callable[[Term], Term], args_of: ArgsOf = value_args
-) -> list[Term]:
+def rewrite(roots: Sequence[Term], change: Callable[[Term], Term], args_of: ArgsOf = value_args) -> list[Term]:
     """`roots` with `change` applied to every term that `args_of` reaches, from the leaves up."""
     done: dict[bytes, Term] = {}
     for term in walk(roots, args_of):

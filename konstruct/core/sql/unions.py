@@ -78,7 +78,9 @@ def combine(scope: Scope, node: exp.Expr, branches: list[Query]) -> Query:
         values = zip(places, column, inputs, strict=True)
         term = Term(terms.BRANCHES, "", tuple(terms.anchored(place, o.term, over) for place, o, over in values))
         data_type = column[0].data_type if len({output.data_type for output in column}) == 1 else None
-        outputs.append(Output(column[0].name, terms.anchored("rows", term, result), data_type, column[0].starred, column[0].absent))
+        outputs.append(
+            Output(column[0].name, terms.anchored("rows", term, result), data_type, column[0].starred, column[0].absent)
+        )
     if is_distinct:
         result = rows.grouped(result, [signed(output) for output in outputs], "UNION DISTINCT")
     return Query(outputs, result, relations, roles)

@@ -1,0 +1,3 @@
+from konstruct.interfaces.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""What a change does to the project, column by column."""
+
+from konstruct.analysis.diff.results import ColumnChange, Diff, DiffError, RelationChange, Selection, YamlChange
+
+__all__ = ["ColumnChange", "Diff", "DiffError", "RelationChange", "Selection", "YamlChange"]

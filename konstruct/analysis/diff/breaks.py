@@ -1,0 +1,168 @@
+"""What a change breaks: the defects that the head has and the base did not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.sides import Pair, Sides, Version
+from konstruct.core.names import closest
+from konstruct.inputs.dbt import tests
+from konstruct.inputs.dbt.defects import Defect, called, defects_of, line_holding
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode
+
+
+@dataclass
+class Break:
+    defect: Defect
+    culprit: Edit | None = None  # the edit that removed the column
+    column: str | None = None
+
+
+def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
+    reshaped = {edit.pair.latest.node.id for edit in edits}
+    reshaped |= {pair.latest.node.id for pair in sides.pairs if pair.new is None}
+    # A file that was only moved or renamed keeps the defects it had.
+    removed = {
+        pair.old.node.content: pair.old
+        for pair in sides.pairs
+        if pair.new is None and pair.old and pair.old.node.entry_path != pair.old.node.path
+    }
+    has_new_macros = any(path.endswith(".sql") and path not in sides.node_paths for path in sides.changed_paths)
+    found: list[Defect] = []
+    for pair in sides.pairs:
+        if pair.new is not None and _may_have_broken(sides, pair, reshaped, has_new_macros):
+            now = defects_of(pair.new.project, pair.new.node)
+            old = pair.old or removed.get(pair.new.node.content)
+            known = {_identity(defect) for defect in defects_of(old.project, old.node)} if now and old else set()
+            found += [d for d in now if _identity(d) not in known and not _is_doubtful(sides, pair, d)]
+    found += _reads_hidden_by_stars(sides, edits)
+    return [_with_culprit(defect, edits) for defect in found]
+
+
+def _identity(defect: Defect) -> tuple[object, ...]:
+    test = defect.node.test
+    return test and (test.macro, test.column), *defect.key
+
+
+def _may_have_broken(sides: Sides, pair: Pair, reshaped: set[str], has_new_macros: bool) -> bool:
+    old, new = pair.old, pair.latest
+    node = new.node
+    if old is None or node.id in reshaped or reshaped.intersection(old.outcome.parents) or old.outcome != new.outcome:
+        return True
+    if node.entry_path in sides.changed_paths or new.project.cycles:
+        return True
+    if node.kind == "unit_test":
+        return any(path.endswith(".csv") for path in sides.changed_paths)
+    # A test with arguments can name another model or a var, and any custom test has a macro.
+    specs = node.entry.tests if node.entry else []
+    if not any(spec.arguments or spec.config or not tests.is_built_in(spec.macro) for spec in specs):
+        return False
+    if has_new_macros or any(path.endswith("dbt_project.yml") for path in sides.changed_paths):
+        return True
+    return any(
+        reshaped.intersection(old.project.follow_refs(test)[0]) for test in tests.tests_on(old.project, old.node)
+    )
+
+
+def _is_doubtful(sides: Sides, pair: Pair, defect: Defect) -> bool:
+    """Whether a defect may only look like one, or may have been there unseen."""
+    new = pair.latest
+    if defect.kind == "disabled" and defect.node.kind in ("test", "unit_test"):
+        # dbt switches a test off with its model. That is news only if the test used to run.
+        return pair.old is None or (defect.node.test is not None and defect.node.id not in _test_ids(pair.old))
+    if defect.kind == "lost":
+        faults = new.project.faults
+        # The entry of a source, or of a version, may be in a file that does not parse.
+        if any(
+            fault.kind == "unreadable"
+            and (fault.path or "").endswith((".yml", ".yaml"))
+            and fault not in sides.old.faults
+            for fault in faults
+        ):
+            return True
+        if any(fault.kind == "not installed" for fault in faults):
+            return all(other.new or other.latest.node.label != defect.name for other in sides.pairs)
+    return False
+
+
+def _test_ids(version: Version) -> set[str]:
+    return {test.id for test in tests.tests_on(version.project, version.node)}
+
+
+def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
+    """Readers of a removed column, where a star over unknown columns would seem to supply it."""
+    gone: dict[str, dict[str, str]] = {}  # by relation id: each column, and the label of the relation that lost it
+    for edit in edits:
+        new = edit.pair.new
+        if (
+            new is not None
+            and new.node.kind != "source"
+            and new.outcome.shape.open
+            and not new.outcome.failure
+            and not edit.change.note
+        ):
+            names = [
+                name
+                for name, how in edit.differing.items()
+                if how == "removed" and tests.has_column(new.outcome.shape, name)
+            ]
+            gone |= {new.node.id: dict.fromkeys(names, new.node.label)} if names else {}
+    for project, node in sides.new.nodes() if gone else []:
+        if node.id not in gone and gone.keys().isdisjoint(project.outcome(node).parents):
+            continue
+        analyses = analyses_of(project, node)
+        for source in (s for a in analyses for c in a.columns if c.name == "*" for s in c.sources if s.column == "*"):
+            shape = project.outcome(node).shape
+            carried = {
+                n: label
+                for n, label in gone.get(source.relation, {}).items()
+                if n not in shape.columns and n not in shape.absent
+            }
+            gone[node.id] = carried | gone.get(node.id, {})
+        readers: list[tuple[DbtNode, list[tuple[str, str]]]] = [(node, [pair for a in analyses for pair in a.reads])]
+        if node.kind in RELATION_KINDS:
+            readers += [(test, tests.columns_read(project, test)) for test in tests.tests_on(project, node)]
+        for reader, reads in readers:
+            for relation, name in dict.fromkeys(reads):
+                if label := gone.get(relation, {}).get(name):
+                    message = f"{called(reader)} reads the column {name}, which {label} no longer selects"
+                    fix = f"Select {name} again, or stop reading it. If a source has it, `konstruct build --save-sources` shows that."
+                    yield Defect(
+                        reader, "missing", name, message, fix, reader.path, line_holding(reader, name), (relation,)
+                    )
+
+
+def _with_culprit(defect: Defect, edits: list[Edit]) -> Break:
+    """Follows a missing column back through the stars that carried it, to the edit that removed it."""
+    if defect.kind not in ("missing", "contract"):
+        return Break(defect)
+    column = defect.name.rpartition(".")[2]
+    losers = {
+        e.change.node_id: e for e in edits if e.change.status == "modified" and e.differing.get(column) == "removed"
+    }
+    queue = list(defect.relations)
+    for relation in queue:
+        edit = losers.get(relation)
+        if edit is not None and any(change.column == column for change in edit.change.columns):
+            return Break(_blamed(defect, edit, column), edit, column)
+        if edit is not None and edit.pair.old is not None:
+            queue += [parent for parent in edit.pair.old.outcome.parents if parent not in queue]
+    return Break(defect)
+
+
+def _blamed(defect: Defect, edit: Edit, column: str) -> Defect:
+    change = edit.change
+    if defect.kind == "contract" or change.node_id == defect.node.id:
+        return defect
+    through = f" (through {change.causes[0]})" if change.causes else ""
+    message = f"{called(defect.node)} reads the column {column}, which this change removes from {change.label}{through}"
+    added = [other for other in change.columns if other.change == "added"]
+    was = next(other.before for other in change.columns if other.column == column)
+    renamed = [other.column for other in added if was and other.after == was] or closest(
+        column, [c.column for c in added], 1
+    )
+    instead = f"read {renamed[0]} here instead" if renamed else "stop reading it here"
+    return replace(defect, message=message, fix=f"Keep {column} in {change.path}, or {instead}.")

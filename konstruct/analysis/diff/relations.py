@@ -1,0 +1,230 @@
+"""What each relation's own code now does differently. What follows downstream of that is impact."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from konstruct.analysis.diff import moves
+from konstruct.analysis.diff.results import ColumnChange, RelationChange
+from konstruct.analysis.diff.sides import Pair, Sides, Version
+from konstruct.core.errors import located
+from konstruct.core.sql.compare import Differences, compare
+from konstruct.core.sql.records import Analysis
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.nodes import RELATION_KINDS
+from konstruct.inputs.dbt.project import SEPARATOR
+
+_ON_INCREMENTAL_RUNS = " /* on incremental runs */"
+# Settings that decide which rows an incremental model or a snapshot keeps.
+_ROW_SETTINGS = (
+    "unique_key", "incremental_strategy", "incremental_predicates", "predicates", "merge_update_columns",
+    "merge_exclude_columns", "event_time", "batch_size", "lookback", "begin", "strategy", "hard_deletes",
+    "invalidate_hard_deletes", "dbt_valid_to_current",
+)  # fmt: skip
+_COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
+# Settings that can rewrite a table's data after its query has run.
+_HOOK_SETTINGS = ("pre_hook", "post_hook", "sql_header")
+
+
+@dataclass
+class Edit:
+    """What a change does to one relation."""
+
+    pair: Pair
+    change: RelationChange
+    is_edited: bool = False  # its file, or a macro, var or setting that it uses
+    differing: dict[str, str] = field(default_factory=dict)  # every column that differs, inherited ones too, and how
+    rewrites_data: bool = False
+
+
+def edits_of(sides: Sides) -> list[Edit]:
+    """An edit for each relation that the change touches in any way, parents first."""
+    edits: list[Edit] = []
+    by_id: dict[tuple[int, str], Edit] = {}
+    pairs = [pair for pair in sides.pairs if pair.latest.node.kind in RELATION_KINDS]
+    touched = {
+        pair.latest.node.id
+        for pair in pairs
+        if not (pair.old and pair.new) or pair.old.outcome.signature != pair.new.outcome.signature
+    }
+    for pair in pairs:
+        if pair.old is None or pair.new is None:
+            edit = _added_or_removed(sides, pair)
+        elif _is_untouched(pair.old, pair.new):
+            continue
+        else:
+            upstream = [
+                found for parent in pair.old.outcome.parents if (found := by_id.get((id(pair.new.project), parent)))
+            ]
+            edit = _modified(sides, pair.old, pair.new, Edit(pair, _change(sides, pair, "modified")), upstream, touched)
+        edits.append(edit)
+        by_id[id(pair.latest.project), pair.latest.node.id] = edit
+    return edits
+
+
+def _is_untouched(old: Version, new: Version) -> bool:
+    a, b = old.node, new.node
+    is_same_node = a.content == b.content and a.config == b.config and a.relation == b.relation
+    return is_same_node and (old.outcome is new.outcome or old.outcome == new.outcome)
+
+
+def _change(sides: Sides, pair: Pair, status: str) -> RelationChange:
+    node = pair.latest.node
+    return RelationChange(sides.reader.workspace.shown(node.path), node.label, node.kind, status, node.id)
+
+
+def _why_unreadable(sides: Sides, version: Version) -> str | None:
+    failure = version.outcome.failure
+    return failure and f"{failure.message} ({located(sides.reader.workspace.shown(failure.path or ''), failure.line)})"
+
+
+def _added_or_removed(sides: Sides, pair: Pair) -> Edit:
+    version, status = pair.latest, "added" if pair.new else "removed"
+    change = _change(sides, pair, status)
+    analyses = analyses_of(version.project, version.node)
+    formulas: dict[str, str | None] = dict.fromkeys(version.outcome.shape.columns)
+    formulas |= {column.name: column.expression for analysis in analyses[:1] for column in analysis.columns}
+    conditions = list(dict.fromkeys(text for analysis in analyses for text in analysis.conditions))
+    if pair.new:
+        change.columns = [ColumnChange(name, status, after=formula) for name, formula in formulas.items()]
+        change.conditions_added, change.note = conditions, _why_unreadable(sides, version)
+    else:
+        change.columns = [ColumnChange(name, status, before=formula) for name, formula in formulas.items()]
+        change.conditions_removed = conditions
+    return Edit(pair, change, True, dict.fromkeys(formulas, status))
+
+
+def _modified(sides: Sides, old: Version, new: Version, edit: Edit, upstream: list[Edit], touched: set[str]) -> Edit:
+    change = edit.change
+    is_rewritten = old.node.content != new.node.content and not sides.same_bytes(new.node.path)
+    change.causes = _causes(old, new)
+    _compare_settings(old, new, edit)
+    edit.is_edited = bool(change.causes or change.settings or change.rows_changed) or (
+        is_rewritten and new.node.kind != "source"
+    )
+    if old.outcome.failure or new.outcome.failure:
+        if edit.is_edited or bool(old.outcome.failure) != bool(new.outcome.failure):
+            change.note = _why_unreadable(sides, new) or f"the base could not be read: {_why_unreadable(sides, old)}"
+        return edit
+    if new.node.kind in ("seed", "source"):
+        _compare_tables(old, new, edit, is_rewritten)
+        return edit
+
+    before, after = analyses_of(old.project, old.node), analyses_of(new.project, new.node)
+    found = _differences(before, after)
+    edit.differing = {name: _how(texts) for name, texts in found.columns.items()}
+    if found and edit.is_edited:
+        found = moves.without_moved_logic(found, old, new, touched)
+    elif new.outcome.problems != old.outcome.problems and new.outcome.problems:
+        found = Differences()  # it is broken, which is another thing than changed
+    for name, texts in found.columns.items():
+        how = _how(texts)
+        if how == "changed" or (
+            edit.is_edited and not _is_inherited(name, how, after if how == "added" else before, upstream)
+        ):
+            change.columns.append(ColumnChange(name, how, *texts))
+    change.conditions_removed += found.conditions_removed
+    change.conditions_added += found.conditions_added
+    blind = [gap for version in (new, old) for gap in version.outcome.gaps if gap.blind]
+    if blind and (is_rewritten or change.causes):
+        change.note = f"{blind[0].reason}. {blind[0].remedy}"
+    return edit
+
+
+def _how(texts: tuple[str | None, str | None]) -> str:
+    return "added" if texts[0] is None else "removed" if texts[1] is None else "changed"
+
+
+def _differences(before: list[Analysis], after: list[Analysis]) -> Differences:
+    found = compare(before[0], after[0])
+    if len(before) > 1 or len(after) > 1:
+        later = compare(before[-1], after[-1])
+        for name, (was, now) in later.columns.items():
+            found.columns.setdefault(name, (was and was + _ON_INCREMENTAL_RUNS, now and now + _ON_INCREMENTAL_RUNS))
+        found.conditions_removed += [
+            text + _ON_INCREMENTAL_RUNS for text in later.conditions_removed if text not in found.conditions_removed
+        ]
+        found.conditions_added += [
+            text + _ON_INCREMENTAL_RUNS for text in later.conditions_added if text not in found.conditions_added
+        ]
+    return found
+
+
+def _is_inherited(name: str, how: str, analyses: list[Analysis], upstream: list[Edit]) -> bool:
+    """Whether a column came or went only because a star carries it from a relation where it did."""
+    column = next((column for column in analyses[0].columns if column.name == name), None)
+    changes = {edit.change.node_id: edit.differing for edit in upstream if edit.change.status == "modified"}
+    return bool(
+        column and column.starred and any(changes.get(s.relation, {}).get(s.column) == how for s in column.sources)
+    )
+
+
+def _compare_tables(old: Version, new: Version, edit: Edit, is_rewritten: bool) -> None:
+    before, after = old.outcome.shape, new.outcome.shape
+    if not before.open and not after.open:
+        edit.differing = {name: "removed" for name in before.columns if name not in after.columns}
+        edit.differing |= {name: "added" for name in after.columns if name not in before.columns}
+        if not new.outcome.parents:
+            edit.change.columns = [ColumnChange(name, how) for name, how in edit.differing.items()]
+    if new.node.kind == "seed":
+        edit.change.data_changed = is_rewritten
+        for name in (name for name, kind in after.columns.items() if before.columns.get(name, kind) != kind):
+            edit.differing[name] = "changed"
+            types = (shape.columns[name] or "a type that dbt infers" for shape in (before, after))
+            edit.change.columns.append(ColumnChange(name, "changed", *types))
+
+
+def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
+    change = edit.change
+    if new.node.kind == "source":
+        names = [version.project.relation_of(version.node).key() for version in (old, new)]
+        if names[0] != names[1]:
+            change.conditions_removed, change.conditions_added = [f"FROM: {names[0]}"], [f"FROM: {names[1]}"]
+        return
+    before, after = ({**version.node.config, "materialized": version.node.materialized} for version in (old, new))
+    keeps_rows = {before["materialized"], after["materialized"]} - {"table", "view", "ephemeral", "seed"}
+    for key in sorted(before.keys() | after.keys()):
+        was, now = _shown(before.get(key)), _shown(after.get(key))
+        if was == now or (key in _COSMETIC_SETTINGS and key != "materialized") or key == "column_types":
+            continue
+        if key in _ROW_SETTINGS and keeps_rows:
+            change.conditions_removed += [f"{key.upper()}: {was}"] if was else []
+            change.conditions_added += [f"{key.upper()}: {now}"] if now else []
+        else:
+            change.settings.append(f"{key}: {was or 'not set'} -> {now or 'not set'}")
+            edit.rewrites_data |= key in _HOOK_SETTINGS
+    if old.node.relation != new.node.relation and not change.settings:
+        change.settings.append(
+            f"relation: {old.project.relation_of(old.node).key()} -> {new.project.relation_of(new.node).key()}"
+        )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value))
+    return (
+        ""
+        if value is None
+        else " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
+    )
+
+
+def _causes(old: Version, new: Version) -> list[str]:
+    """The macros, vars and packages that either side uses and that the other side has otherwise."""
+    causes = []
+    for own, other in ((old, new), (new, old)):
+        for question, answer in own.outcome.inputs.items():
+            topic, *args = question.split(SEPARATOR)
+            is_askable = topic != "var" or args[0] in other.project.packages
+            if is_askable and other.project.digest_of(question) != answer:
+                causes.append(
+                    f"macro {args[-1]}" if topic == "dispatch" else f"{topic} {args[-1] if args else ''}".strip()
+                )
+    # A macro that one side lacks altogether is only a cause if the model's own text stayed the same.
+    if old.node.content != new.node.content:
+        shared = old.outcome.inputs.keys() & new.outcome.inputs.keys()
+        named = {question.split(SEPARATOR)[-1] for question in shared}
+        causes = [cause for cause in causes if cause.partition(" ")[2] in named]
+    return list(dict.fromkeys(causes))

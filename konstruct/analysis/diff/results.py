@@ -1,0 +1,268 @@
+"""The result of a diff, and how it reads."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from konstruct.core.document import (
+    Block,
+    Branch,
+    Code,
+    Folded,
+    Heading,
+    Outline,
+    Paragraph,
+    Span,
+    Tone,
+    dim,
+    name,
+    section,
+)
+from konstruct.core.errors import KonstructError
+from konstruct.core.names import counted, joined
+from konstruct.core.result import Record, Result
+
+_MARKS: dict[str, tuple[str, Tone]] = {"added": ("+ ", "good"), "removed": ("- ", "bad"), "changed": ("~ ", "warning")}
+_LONGEST_FORMULA = 600
+
+
+class DiffError(KonstructError):
+    """There is nothing to compare: no git repository, or no such commit."""
+
+
+@dataclass
+class ColumnChange(Record):
+    column: str
+    change: str  # added, removed or changed
+    before: str | None = None
+    after: str | None = None
+    impact: dict[str, Any] | None = None  # what is downstream, as `Walk.to_dict()`
+    breaks: list[str] = field(default_factory=list)  # what still reads a removed column
+
+
+@dataclass
+class RelationChange(Record):
+    path: str
+    label: str
+    kind: str
+    status: str  # added, removed or modified
+    node_id: str | None = None
+    columns: list[ColumnChange] = field(default_factory=list)
+    conditions_added: list[str] = field(default_factory=list)
+    conditions_removed: list[str] = field(default_factory=list)
+    rows_impact: dict[str, Any] | None = None
+    note: str | None = None  # why it could not be compared in full
+    causes: list[str] = field(default_factory=list)  # the macros, vars and packages that changed under it
+    settings: list[str] = field(default_factory=list)  # configuration that changed
+    data_changed: bool = False  # a seed's rows
+
+    @property
+    def rows_changed(self) -> bool:
+        return bool(self.conditions_added or self.conditions_removed or self.data_changed)
+
+    @property
+    def changed(self) -> bool:
+        return self.status != "modified" or self.rows_changed or bool(self.columns or self.note or self.settings)
+
+
+@dataclass
+class YamlChange(Record):
+    path: str
+    tests_added: list[str] = field(default_factory=list)
+    tests_removed: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)
+    sources_added: list[str] = field(default_factory=list)
+    sources_removed: list[str] = field(default_factory=list)
+    exposures: list[str] = field(default_factory=list)
+    note: str | None = None
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.lines())
+
+    def lines(self) -> list[str]:
+        groups = {
+            "test added": self.tests_added,
+            "test removed": self.tests_removed,
+            "description changed": self.descriptions,
+            "source added": self.sources_added,
+            "source removed": self.sources_removed,
+            "exposure": self.exposures,
+            "not compared": [self.note] if self.note else [],
+        }
+        return [f"{what}: {item}" for what, items in groups.items() for item in items]
+
+
+@dataclass
+class Selection(Record):
+    """What the change needs rebuilt, going column by column, beside what `state:modified+` would take."""
+
+    models: list[str] = field(default_factory=list)
+    tests: list[str] = field(default_factory=list)
+    modified_plus: list[str] = field(default_factory=list)
+    seeds: list[str] = field(default_factory=list)
+    lone_tests: list[str] = field(default_factory=list)  # new or edited tests that no selected model brings along
+
+    _derived = ("selector",)
+
+    @property
+    def selector(self) -> str:
+        return " ".join([*self.seeds, *self.models, *self.lone_tests])
+
+    def command(self) -> str:
+        """The dbt command, or nothing when nothing needs building."""
+        names = [*self.seeds, *self.models, *self.lone_tests]
+        return shlex.join(["dbt", "build", "--select", *names]) if names else ""
+
+    def summary(self) -> str:
+        needed = f"{counted(len(self.models), 'model')} and {counted(len(self.tests), 'test')}"
+        return f"{needed} to run, where state:modified+ would build {counted(len(self.modified_plus), 'model')}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"command": self.command()}
+
+
+@dataclass
+class Diff(Result):
+    base: str
+    head: str
+    files: dict[str, str]  # each changed file, to added, removed or modified
+    base_commit: str | None = None  # the commit that a date or the default branch stands for
+    head_commit: str | None = None
+    selection: Selection = field(default_factory=Selection)
+    relations: list[RelationChange] = field(default_factory=list)
+    dags: list[Any] = field(default_factory=list)
+    other: list[str] = field(default_factory=list)  # changed files that Konstruct does not read
+    yaml: list[YamlChange] = field(default_factory=list)
+    definitions: list[Any] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # as `files`, with generated ones too
+    refactored: list[str] = field(default_factory=list)  # edited, with the same columns and rows as before
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def shown_base(self) -> str:
+        return f"{self.base} ({self.base_commit[:7]})" if self.base_commit else self.base
+
+    @property
+    def shown_head(self) -> str:
+        return f"{self.head} ({self.head_commit[:7]})" if self.head_commit else self.head
+
+    @property
+    def source_files(self) -> list[str]:
+        return list(self.files)
+
+    @property
+    def breaking(self) -> list[tuple[str, ColumnChange]]:
+        return [(relation.label, column) for relation in self.relations for column in relation.columns if column.breaks]
+
+    def counts(self) -> dict[str, int]:
+        return count_changes(self.relations) | {"breaking": len(self.breaking), "files": len(self.files)}
+
+    def summary(self) -> str:
+        broken = (
+            f" {counted(len(self.breaking), 'removed column is', 'removed columns are')} still read."
+            if self.breaking
+            else ""
+        )
+        return summarise(self.relations) + broken
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"summary": self.summary(), "counts": self.counts()} | super().to_dict()
+
+    def view(self) -> list[Block]:
+        blocks: list[Block] = [Heading([name(self.shown_base), " to ", name(self.shown_head)])]
+        blocks += [Paragraph(Span(self.summary(), "bad" if self.breaking else "strong")), *changes_view(self.relations)]
+        if self.yaml:
+            files = [Branch(name(change.path), [Branch(line) for line in change.lines()]) for change in self.yaml]
+            blocks.append(Folded("YAML", [Outline(files)]))
+        if self.selection.selector or self.selection.modified_plus:
+            command = [Code(self.selection.command(), "sh")] if self.selection.selector else []
+            blocks += [Heading("Rebuild", 3), Paragraph(self.selection.summary()), *command]
+        if self.refactored:
+            blocks.append(Paragraph(dim(f"Edited with the same meaning: {joined(self.refactored)}.")))
+        if self.other:
+            blocks.append(Paragraph(dim(f"Not read: {joined(self.other)}.")))
+        return blocks + section("Warnings", self.warnings)
+
+
+def count_changes(relations: Sequence[RelationChange]) -> dict[str, int]:
+    modified = [relation for relation in relations if relation.status == "modified"]
+    columns = Counter(column.change for relation in modified for column in relation.columns)
+    statuses = Counter(relation.status for relation in relations)
+    return {
+        **{f"columns_{change}": columns[change] for change in ("changed", "added", "removed")},
+        **{f"relations_{status}": statuses[status] for status in ("added", "removed")},
+        "rows_changed": sum(relation.rows_changed for relation in modified),
+        "settings_changed": sum(bool(relation.settings) for relation in modified),
+        "unknown": sum(bool(relation.note) for relation in relations),
+    }
+
+
+def summarise(relations: Sequence[RelationChange]) -> str:
+    counts = count_changes(relations)
+    parts = [
+        f"{counted(counts[f'{noun}s_{change}'], noun)} {change}"
+        for noun, changes in (("column", ("changed", "added", "removed")), ("relation", ("added", "removed")))
+        for change in changes
+        if counts[f"{noun}s_{change}"]
+    ]
+    parts += [
+        f"{what} changed in {counted(n, 'relation')}"
+        for what in ("rows", "settings")
+        if (n := counts[f"{what}_changed"])
+    ]
+    parts += [f"{counted(counts['unknown'], 'relation')} unknown"] if counts["unknown"] else []
+    text = joined(parts) or "no column or row changed meaning"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def changes_view(relations: Sequence[RelationChange]) -> list[Block]:
+    blocks: list[Block] = []
+    for relation in relations:
+        state = "" if relation.status == "modified" else f"{relation.status}, "
+        through = f", through {joined(relation.causes, 4)}" if relation.causes else ""
+        blocks.append(Heading([name(relation.label), dim(f"  {state}{relation.path}{through}")], 3))
+        if relation.status == "modified":
+            branches = [_column_view(column) for column in relation.columns]
+        else:
+            branches = [Branch(dim(counted(len(relation.columns), "column")))] if relation.columns else []
+        if relation.rows_changed and relation.status == "modified":
+            lines = [Branch([Span(*_MARKS["removed"]), _formula(text)]) for text in relation.conditions_removed]
+            lines += [Branch([Span(*_MARKS["added"]), _formula(text)]) for text in relation.conditions_added]
+            lines += [Branch("the seed's data changed")] if relation.data_changed else []
+            branches.append(Branch([Span(*_MARKS["changed"]), "rows"], lines + _impact_view(relation.rows_impact)))
+        branches += [Branch([dim("setting "), name(setting)]) for setting in relation.settings]
+        branches += [Branch([Span("? unknown: ", "warning"), relation.note])] if relation.note else []
+        blocks.append(Outline(branches))
+    return blocks
+
+
+def _formula(text: str) -> Span:
+    return name(text if len(text) <= _LONGEST_FORMULA else f"{text[:_LONGEST_FORMULA]}...")
+
+
+def _column_view(column: ColumnChange) -> Branch:
+    lines = []
+    before, after = column.before, column.after
+    if before and after and max(len(before), len(after)) > _LONGEST_FORMULA:
+        # Of two long formulas, the part worth showing is where they first differ.
+        same = next(
+            (n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
+        )
+        if same > _LONGEST_FORMULA // 2:
+            before, after = (f"...{text[same - 100 :]}" for text in (before, after))
+    lines += [Branch([dim("was "), _formula(before)])] if before else []
+    lines += [Branch([dim("now "), _formula(after)])] if after else []
+    lines += [Branch([Span("still read by ", "bad"), joined(column.breaks)])] if column.breaks else []
+    return Branch([Span(*_MARKS[column.change]), name(column.column)], lines + _impact_view(column.impact))
+
+
+def _impact_view(impact: dict[str, Any] | None) -> list[Branch]:
+    if not impact or not (impact["relations"] or impact["exposures"]):
+        return []
+    reached = [item["label"] for group in ("relations", "exposures") for item in impact[group]]
+    return [Branch(dim(f"reaches {joined(reached, 6)}"))]

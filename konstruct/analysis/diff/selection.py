@@ -1,0 +1,123 @@
+"""Which models a change needs rebuilt, following it column by column."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.results import Selection
+from konstruct.analysis.diff.sides import Pair, Sides, Version
+from konstruct.inputs.dbt import tests
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.nodes import RELATION_KINDS
+
+_EVERYTHING = "every column, and the rows"
+_Dirty = dict[str, set[str]]  # by relation id, the columns whose values may differ
+
+
+def select(sides: Sides, edits: list[Edit]) -> Selection:
+    by_pair = {edit.pair: edit for edit in edits}
+    dirty: _Dirty = {}
+    moved: set[str] = set()  # relations whose readers have to be built again to find them
+    rebuilt: list[Version] = []
+    for pair in sides.pairs:
+        if pair.new is None or pair.new.node.kind not in RELATION_KINDS:
+            continue
+        version, edit = pair.new, by_pair.get(pair)
+        node, parents = version.node, version.outcome.parents
+        columns = _inherited(version, dirty) | (_own(edit) if edit else set())
+        if columns:
+            dirty[node.id] = columns
+        is_reordered = pair.old is not None and list(pair.old.outcome.shape.columns) != list(
+            version.outcome.shape.columns
+        )
+        if pair.old is not None and pair.old.project.relation_of(pair.old.node) != version.project.relation_of(node):
+            moved.add(node.id)
+        if columns or is_reordered or moved.intersection(parents) or (edit and edit.change.settings):
+            rebuilt.append(version)
+
+    chosen = {version.node.id for version in rebuilt}
+    on_them = [test.name for v in rebuilt for test in tests.tests_on(v.project, v.node)]
+    lone = []
+    for pair in (pair for pair in sides.pairs if pair.new):
+        node = pair.latest.node
+        if node.kind in ("test", "unit_test") and chosen.intersection(pair.latest.outcome.parents):
+            on_them.append(node.name)
+        elif node.id not in chosen:
+            lone += _new_tests(sides, pair)
+    return Selection(
+        models=[version.node.label for version in rebuilt if version.node.kind in ("model", "snapshot")],
+        tests=list(dict.fromkeys([*on_them, *lone])),
+        modified_plus=_modified_plus(sides, edits),
+        seeds=[version.node.label for version in rebuilt if version.node.kind == "seed"],
+        lone_tests=lone,
+    )
+
+
+def _own(edit: Edit) -> set[str]:
+    change = edit.change
+    if change.status == "added" or change.rows_changed or change.note or edit.rewrites_data:
+        return {_EVERYTHING}
+    return set(edit.differing)
+
+
+def _inherited(version: Version, dirty: _Dirty) -> set[str]:
+    outcome = version.outcome
+    changed = {parent: dirty[parent] for parent in outcome.parents if parent in dirty}
+    if not changed:
+        return set()
+    if outcome.failure or any(gap.blind for gap in outcome.gaps):
+        return {_EVERYTHING}
+    if version.node.kind == "source":
+        return set().union(*changed.values())
+
+    def differs(relation: str, column: str) -> bool:
+        columns = changed.get(relation, ())
+        return column in columns or "*" in columns or (column == "*" and bool(columns))
+
+    found = set()
+    for analysis in analyses_of(version.project, version.node):
+        rows_differ = any(_EVERYTHING in changed.get(relation, ()) for relation in analysis.relations)
+        if rows_differ or any(differs(*pair) for pair in analysis.references):
+            return {_EVERYTHING}
+        for column in analysis.columns:
+            if any(differs(source.relation, source.column) for source in column.sources):
+                found.add(column.name)
+    return found
+
+
+def _new_tests(sides: Sides, pair: Pair) -> list[str]:
+    new = pair.latest
+    if new.node.kind == "test":
+        return [new.node.name] if pair.old is None or pair.old.outcome.signature != new.outcome.signature else []
+    if new.node.entry_path not in sides.changed_paths:
+        return []
+    if new.node.kind == "unit_test":
+        return [new.node.name]
+    before = {test.id for test in tests.tests_on(pair.old.project, pair.old.node)} if pair.old else set()
+    return [test.name for test in tests.tests_on(new.project, new.node) if test.id not in before]
+
+
+def descendants(sides: Sides, ids: Collection[str], *, at_base: bool = False) -> set[str]:
+    """`ids` and every node downstream of them."""
+    found = set(ids)
+    for project, node in (sides.old if at_base else sides.new).nodes():
+        if found.intersection(project.outcome(node).parents):
+            found.add(node.id)
+    return found
+
+
+def _modified_plus(sides: Sides, edits: list[Edit]) -> list[str]:
+    """dbt goes by a node's text, its configuration and its macros. It does not see a var change."""
+    modified = set()
+    for edit in edits:
+        old, new = edit.pair.old, edit.pair.new
+        if new is not None:
+            is_same = old is not None and (
+                old.node.config == new.node.config and old.node.relation == new.node.relation
+            )
+            is_same = is_same and old is not None and old.node.content == new.node.content
+            if not is_same or any(cause.startswith(("macro", "package")) for cause in edit.change.causes):
+                modified.add(new.node.id)
+    reached = descendants(sides, modified)
+    return [node.label for _, node in sides.new.nodes() if node.id in reached and node.kind in ("model", "snapshot")]

@@ -1,0 +1,184 @@
+"""Chooses the two trees of a comparison, and reads both in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from konstruct.analysis.diff.results import DiffError
+from konstruct.core.errors import FileError
+from konstruct.core.tree import Tree
+from konstruct.engine import config as configuration
+from konstruct.engine import evidence, snapshot, trust
+from konstruct.engine.cache import open_memo
+from konstruct.engine.config import UntrustedConfig
+from konstruct.engine.git import GitError, Repository
+from konstruct.engine.reading import Reader, Reading
+from konstruct.engine.workspace import Workspace
+from konstruct.inputs.dbt.nodes import DbtNode, Outcome
+from konstruct.inputs.dbt.project import DbtProject
+from konstruct.inputs.dbt.reader import Progress
+
+
+@dataclass
+class Revision:
+    name: str
+    tree: Tree
+    commit: str | None = None  # only when the name does not already say which
+
+
+@dataclass(eq=False)
+class Version:
+    """A node as one side has it."""
+
+    project: DbtProject
+    node: DbtNode
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.project.outcome(self.node)
+
+
+@dataclass(eq=False)
+class Pair:
+    """One node on both sides. It is missing from one if the change adds or removes it."""
+
+    old: Version | None
+    new: Version | None
+
+    @property
+    def latest(self) -> Version:
+        version = self.new or self.old
+        assert version is not None
+        return version
+
+
+@dataclass
+class Sides:
+    reader: Reader
+    base: Revision
+    head: Revision
+    old: Reading
+    new: Reading
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Those at the head, parents first, then those that only the base has."""
+        # A project that no longer opens has not lost its nodes; that is reported once, for its file.
+        unopened = {fault.path for fault in (*self.old.unreadable, *self.new.unreadable)}
+        folders = {project.root.folder for project in self.new.projects}
+        moved = {
+            p.root.name: p.root.folder
+            for p in self.new.projects
+            if all(o.root.folder != p.root.folder for o in self.old.projects)
+        }
+
+        def versions(reading: Reading) -> dict[tuple[str, str], Version]:
+            found = {}
+            for project, node in reading.nodes():
+                folder = project.root.folder
+                if project.root.project_file not in unopened:
+                    found[folder if folder in folders else moved.get(project.root.name, folder), node.id] = Version(
+                        project, node
+                    )
+            return found
+
+        old = versions(self.old)
+        pairs = [Pair(old.pop(key, None), version) for key, version in versions(self.new).items()]
+        return pairs + [Pair(version, None) for version in old.values()]
+
+    @cached_property
+    def changed_paths(self) -> dict[str, str]:
+        """Each changed path that concerns the project, to added, removed or modified."""
+        old, new = self.base.tree.files, self.head.tree.files
+        folders = {self.reader.workspace.folder}.union(*(p.folders() for p in (*self.old.projects, *self.new.projects)))
+        prefixes = tuple(f"{folder}/" if folder else "" for folder in folders)
+        paths = sorted({path for path, _ in old.items() ^ new.items() if path.startswith(prefixes)})
+        return {path: "added" if path not in old else "modified" if path in new else "removed" for path in paths}
+
+    @cached_property
+    def node_paths(self) -> set[str]:
+        """The files that hold an enabled node, on either side."""
+        return {node.path for reading in (self.old, self.new) for p in reading.projects for node in p.nodes.values()}
+
+    def changed_files(self) -> dict[str, str]:
+        """The changed paths that people wrote, as they are shown."""
+        workspace = self.reader.workspace
+        return {
+            workspace.shown(path): how for path, how in self.changed_paths.items() if not workspace.is_generated(path)
+        }
+
+    def same_bytes(self, path: str) -> bool:
+        """Whether a file differs at most in its line ends and byte-order mark."""
+        try:
+            old, new = (side.tree.read(path).removeprefix(b"\xef\xbb\xbf") for side in (self.base, self.head))
+        except (FileError, KeyError):
+            return False
+        return old.splitlines() == new.splitlines()
+
+
+def _revisions(
+    workspace: Workspace, repository: Repository, base: str | None, head: str | None, staged: bool
+) -> tuple[Revision, Revision]:
+    def at(name: str, commit: str | None) -> Revision:
+        is_date = name[:4].isdigit() and name[4:5] == "-"
+        return Revision(
+            name if commit else "an empty repository",
+            snapshot.commit_tree(repository, commit),
+            commit if is_date else None,
+        )
+
+    if staged and head:
+        raise DiffError("give either --staged or --head: the index is the head when it is compared")
+    head_commit = repository.resolve(head) if head else None
+    if base or staged:
+        old = at(base or "HEAD", repository.resolve(base or "HEAD"))
+    else:
+        branch, commit = repository.default_base(head_commit or "HEAD")
+        old = replace(at(branch, commit), commit=commit)
+    if head:
+        return old, at(head, head_commit)
+    return old, Revision("the index", snapshot.index_tree(repository)) if staged else Revision(
+        "working tree", workspace.working_tree()
+    )
+
+
+@contextmanager
+def open_sides(
+    workspace: Workspace,
+    out_dir: Path,
+    progress: Progress,
+    *,
+    base: str | None = None,
+    head: str | None = None,
+    staged: bool = False,
+    run_dbt: bool = False,
+) -> Iterator[Sides]:
+    """Both sides, read with the head's configuration. dbt's artefacts count only with `run_dbt`."""
+    if workspace.repository is None:
+        raise DiffError(
+            f"{workspace.root} is not in a git repository, so there is nothing to compare with. Run `git init` and commit."
+        )
+    try:
+        old, new = _revisions(workspace, workspace.repository, base, head, staged)
+    except GitError as error:
+        raise DiffError(str(error)) from None
+    config = workspace.config_in(new.tree) if head or staged else configuration.load(workspace.root)
+    if config.path is None:
+        config = replace(configuration.load(workspace.root), waivers=[])
+    with open_memo(workspace.top) as memo:
+        reader = Reader(workspace, config, memo, trust.is_trusted(workspace, config, new.tree, memo), progress)
+        if run_dbt and not reader.trusted:
+            raise UntrustedConfig("dbt runs this project's code, so review the project and run `konstruct trust` first")
+        for root in reader.roots(workspace.working_tree())[0] if run_dbt else []:
+            # Compiled SQL belongs to one side only, and would hide a macro's change from the other.
+            found = evidence.gather(reader, root, out_dir, run_dbt=True)
+            sources = {key: columns for key, columns in found.columns.items() if key.startswith("source.")}
+            reader.use(root, evidence=replace(found, columns=sources, compiled={}))
+        new_reading = reader.read(new.tree)
+        old_reading = reader.read(old.tree)
+        reader.require_a_project(new_reading, old_reading)
+        yield Sides(reader, old, new, old_reading, new_reading)

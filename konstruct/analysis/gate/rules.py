@@ -1,0 +1,142 @@
+"""The gate's rules. Each reports only what this change causes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from konstruct.analysis.diff.breaks import breaks_of
+from konstruct.analysis.diff.relations import Edit, edits_of
+from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.gate.results import Coverage, Finding, Gate, Waived
+from konstruct.core.memo import digest
+from konstruct.core.names import joined
+from konstruct.engine.config import ConfigError, Waiver
+from konstruct.inputs.dbt.defects import called
+from konstruct.inputs.dbt.settings import Fault
+
+BREAKING = "breaking"
+UNANALYSED = "unanalysed"
+_FIX_THE_FILE = "Fix the file, or undo the change to it."
+
+
+def gate(sides: Sides, *, strict: bool = False) -> Gate:
+    """With `strict`, whatever could not be checked fails too."""
+    edits = edits_of(sides)
+    reader = sides.reader
+    result = Gate(sides.base.name, changed=len(sides.changed_files()), coverage=_coverage(sides, edits))
+    result.relations = [edit.change for edit in edits if edit.change.changed]
+    result.warnings = [*reader.config.warnings, *reader.warnings]
+    findings = [*_unreadable_models(sides), *_new_faults(sides), *_breaking(sides, edits)]
+    notices = list(_notices(sides, edits))
+    if strict:
+        findings += notices
+    else:
+        result.notices = notices
+    result.warnings += [
+        reader.described(f) for f in sides.new.faults if f.kind == "not installed" or _was_there(sides, f)
+    ]
+    _apply_waivers(sides, list({finding.fingerprint: finding for finding in findings}.values()), result)
+    return result
+
+
+def _finding(sides: Sides, rule: str, fault: Fault, *identity: object) -> Finding:
+    path = sides.reader.workspace.shown(fault.path) if fault.path else None
+    return Finding(
+        rule, fault.message, path, fault.remedy or _FIX_THE_FILE, fault.line or 1, digest(rule, *identity)[:12]
+    )
+
+
+def _breaking(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
+    for found in breaks_of(sides, edits):
+        defect = found.defect
+        yield _finding(sides, BREAKING, defect.as_fault(), defect.node.id, defect.key)
+
+
+def _unreadable_models(sides: Sides) -> Iterator[Finding]:
+    """One finding for each cause, however many models a broken macro takes with it."""
+    victims: dict[Fault, list[str]] = {}
+    for pair in sides.pairs:
+        if pair.old and pair.new and pair.new.outcome.failure and not pair.old.outcome.failure:
+            victims.setdefault(pair.new.outcome.failure, []).append(called(pair.new.node))
+    for failure, labels in victims.items():
+        message = f"{joined(labels, 5)} could be read before this change, and now cannot: {failure.message}"
+        yield _finding(
+            sides, UNANALYSED, Fault(message, failure.path, failure.line, failure.remedy), labels, failure.message
+        )
+
+
+def _was_there(sides: Sides, fault: Fault) -> bool:
+    return any((old.path, old.message) == (fault.path, fault.message) for old in sides.old.faults)
+
+
+def _new_faults(sides: Sides) -> Iterator[Finding]:
+    for fault in sides.new.faults:
+        if fault.kind != "not installed" and not _was_there(sides, fault):
+            yield _finding(
+                sides, BREAKING if fault.kind == "duplicate" else UNANALYSED, fault, fault.path, fault.message
+            )
+
+
+def _notices(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
+    for edit in edits:
+        old, new = edit.pair.old, edit.pair.new
+        if new is None or edit.change.note is None or (old and new.outcome.failure and not old.outcome.failure):
+            continue
+        node, failure = new.node, new.outcome.failure
+        gaps = [gap for version in (new, old) if version for gap in version.outcome.gaps if gap.blind]
+        if failure is not None:
+            fault = Fault(
+                f"{node.label} {'changed' if old else 'is new'}, and cannot be read: {failure.message}",
+                failure.path,
+                failure.line,
+                failure.remedy,
+            )
+        elif old is not None and old.outcome.failure:
+            fault = Fault(
+                f"{node.label} can be read now, but could not at the base, so it was not compared",
+                node.path,
+                1,
+                "Review it by hand.",
+            )
+        else:
+            fault = Fault(
+                f"{node.label} changed, and was compared only in part: {gaps[0].reason}", node.path, 1, gaps[0].remedy
+            )
+        yield _finding(sides, UNANALYSED, fault, node.id, fault.message)
+    disabled = {
+        node.path: node
+        for project in sides.new.projects
+        for node in project.disabled
+        if node.kind in ("model", "snapshot")
+    }
+    for path in (path for path in sides.changed_paths if path in disabled and path not in sides.node_paths):
+        fix = "To check it, set the vars or the target that enable it in konstruct.toml."
+        fault = Fault(f"{disabled[path].label} changed, but is disabled, so it was not checked", path, 1, fix)
+        yield _finding(sides, UNANALYSED, fault, path, fault.message)
+
+
+def _coverage(sides: Sides, edits: list[Edit]) -> Coverage:
+    statuses = Counter(project.outcome(node).status for project, node in sides.new.nodes() if node.kind == "model")
+    touched = [edit for edit in edits if edit.is_edited or edit.change.note]
+    compared = sum(edit.change.note is None for edit in touched)
+    return Coverage(statuses["exact"], statuses["partial"], statuses["opaque"], len(touched), compared)
+
+
+def _apply_waivers(sides: Sides, findings: list[Finding], result: Gate) -> None:
+    """Only a waiver that this change adds counts, so one left in the file lets no later finding through."""
+    waivers = sides.reader.config.waivers
+    spent: list[Waiver] = []
+    if waivers:
+        with suppress(ConfigError):
+            spent = sides.reader.workspace.config_in(sides.base.tree).waivers
+    reasons = {waiver.fingerprint: waiver.reason for waiver in waivers if waiver not in spent}
+    for finding in findings:
+        if finding.fingerprint in reasons:
+            result.waived.append(Waived(finding, reasons.pop(finding.fingerprint)))
+            continue
+        if any(waiver.fingerprint == finding.fingerprint for waiver in waivers):
+            finding.fix += " Its waiver belongs to an earlier change; give it a new reason to waive it again."
+        result.findings.append(finding)
+    result.warnings += [f"the waiver of {fingerprint} matches no finding" for fingerprint in reasons]

@@ -1,0 +1,327 @@
+"""Questions about a built graph: impact, trace, path, describe and list."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from konstruct.core.document import (
+    Block,
+    Branch,
+    Code,
+    Heading,
+    Outline,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    dim,
+    name,
+    section,
+)
+from konstruct.core.errors import QueryError
+from konstruct.core.graph import RELATION_KINDS, RELATION_PRIORITY, Graph, Node, Step
+from konstruct.core.graph.elements import NodeKind
+from konstruct.core.names import closest, counted, joined
+from konstruct.core.result import Record, Result
+
+# Attributes that another field shows, or that only Konstruct reads.
+_UNSHOWN_ATTRS = ("conditions", "expression", "formula", "formulas", "label", "starred")
+
+
+@dataclass
+class Item(Record):
+    """A node in a result, with how it was reached if a walk found it."""
+
+    id: str
+    kind: str
+    label: str
+    name: str
+    relation_kind: str | None = None
+    path: str | None = None
+    data_type: str | None = None
+    description: str | None = None
+    depth: int | None = None
+    via: str | None = None
+    transform: str | None = None
+    verified: str | None = None
+    role: str | None = None
+    command: str | None = None
+    through: str | None = None
+    direction: str | None = None
+    score: float | None = None
+    matched: str | None = None
+    status: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+def item_of(graph: Graph, node: Node, step: Step | None = None) -> Item:
+    parent = graph.parent_of(node)
+    path = node.path or (parent.path if parent else None)
+    item = Item(
+        node.id,
+        node.kind,
+        graph.label(node),
+        node.name,
+        parent.kind if parent else None,
+        path,
+        node.data_type,
+        node.description,
+    )
+    if step is not None:
+        item.depth = step.depth
+        if step.via is not None:
+            item.via, item.transform, item.role = (
+                step.via.kind,
+                step.via.attrs.get("transform"),
+                step.via.attrs.get("role"),
+            )
+    return item
+
+
+def find(graph: Graph, ref: str) -> Node:
+    """The one node that `ref` names. Raises QueryError, with the names it may have meant."""
+    found = graph.resolve(ref)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        labels = [graph.label(node) for node in found]
+        choices = labels if len(set(labels)) == len(labels) else [node.id for node in found]
+        raise QueryError(f"'{ref}' could be {joined(choices, 5).replace(' and ', ' or ')}.", suggestions=choices[:20])
+    owner, _, _ = ref.rpartition(".")
+    nearby = [column for node in graph.resolve(owner) for column in graph.columns_of(node.id)] if owner else []
+    labels = [graph.label(node) for node in nearby or graph.nodes.values() if owner or node.kind != "column"]
+    suggestions = closest(ref, labels) or closest(ref, (graph.label(node) for node in graph.nodes.values()))
+    meant = f" Did you mean {joined(suggestions).replace(' and ', ' or ')}?" if suggestions else ""
+    hint = f"konstruct describe {owner}" if nearby else "konstruct list"
+    raise QueryError(f"Nothing is named '{ref}'.{meant}", suggestions=suggestions, hint=hint)
+
+
+@dataclass
+class Walk(Result):
+    """Everything downstream or upstream of one node."""
+
+    direction: Literal["downstream", "upstream"]
+    target: Item
+    columns: list[Item] = field(default_factory=list)
+    relations: list[Item] = field(default_factory=list)
+    joins_and_filters: list[Item] = field(default_factory=list)  # relations whose rows depend on a column reached
+    filtered_by: list[Item] = field(default_factory=list)  # columns that decide the target's rows
+    tests: list[Item] = field(default_factory=list)
+    exposures: list[Item] = field(default_factory=list)
+    tasks: list[Item] = field(default_factory=list)
+    terms: list[Item] = field(default_factory=list)
+    entities: dict[str, list[str]] = field(default_factory=dict)
+    parents: dict[str, str | None] = field(default_factory=dict)  # the id that each node was reached from
+    owners: dict[str, str] = field(default_factory=dict)  # each column's relation
+    start: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # models on the way whose SQL could not be read
+
+    _unlisted = ("parents", "owners", "start")
+    _derived = ("total",)
+
+    def _groups(self) -> list[tuple[list[Item], str]]:
+        names = ("column", "relation", "test", "exposure", "task", "business term")
+        return list(
+            zip((self.columns, self.relations, self.tests, self.exposures, self.tasks, self.terms), names, strict=True)
+        )
+
+    @property
+    def total(self) -> int:
+        return sum(len(items) for items, _ in self._groups())
+
+    def summary(self) -> str:
+        return f"{joined([counted(len(items), noun) for items, noun in self._groups() if items]) or 'Nothing'} {self.direction}."
+
+    def view(self) -> list[Block]:
+        title = "Impact of " if self.direction == "downstream" else "Trace of "
+        blocks: list[Block] = [Heading([title, name(self.target.label)]), Paragraph(self.summary())]
+        drawn = self.columns if self.target.kind == "column" else self.relations
+        root = Branch(name(self.target.label))
+        branches = {item.id: Branch([name(item.label), dim(f"  {item.transform or item.kind}")]) for item in drawn}
+        for node_id, branch in branches.items():
+            previous = self.parents.get(node_id) or ""
+            above = branches.get(previous) or branches.get(self.owners.get(previous, ""))
+            (root if above is None or above is branch else above).children.append(branch)
+        blocks += [Outline([root], tree=True)] if drawn else []
+        for heading, items in (
+            ("Rows depend on it in", self.joins_and_filters),
+            ("Its rows are decided by", self.filtered_by),
+            ("Tests", self.tests),
+            ("Exposures", self.exposures),
+        ):
+            blocks += section(heading, [name(item.label) for item in items])
+        return blocks + section("Not readable, so all of it counts as reached", list(map(name, self.unread)))
+
+
+def walk(graph: Graph, node: Node, direction: Literal["downstream", "upstream"], max_depth: int | None = None) -> Walk:
+    if max_depth is not None and max_depth < 0:
+        raise QueryError("The depth cannot be negative.")
+    starts = graph.expand(node)
+    result = Walk(direction, item_of(graph, node), start=[start.id for start in starts])
+    steps = graph.impact(node, max_depth) if direction == "downstream" else graph.trace(node, max_depth)
+    groups = {"column": result.columns, "test": result.tests, "exposure": result.exposures, "task": result.tasks}
+    relations: dict[str, Item] = {}
+    for step in steps:
+        item = item_of(graph, step.node, step)
+        result.parents[item.id] = step.previous
+        if step.node.kind in RELATION_KINDS:
+            relations.setdefault(item.id, item)
+            result.joins_and_filters += [item] if item.role == "reference" and node.kind == "column" else []
+        else:
+            groups.get(item.kind, result.terms).append(item)
+        if (owner := graph.parent_of(step.node)) is not None:
+            result.owners[item.id] = owner.id
+            if owner.id not in (node.id, node.parent):
+                relations.setdefault(owner.id, replace(item_of(graph, owner), depth=step.depth, via=item.via))
+    result.relations = list(relations.values())
+    on_the_way = [graph.nodes[node_id] for node_id in (*([node.parent] if node.parent else []), *relations)]
+    result.unread = [graph.label(relation) for relation in on_the_way if relation.attrs.get("status") == "opaque"]
+    if direction == "upstream" and node.parent:
+        deciding = [edge for edge in graph.in_edges(node.parent, "feeds") if edge.attrs.get("role") == "reference"]
+        result.filtered_by = [replace(item_of(graph, graph.nodes[edge.source]), role="reference") for edge in deciding]
+    return result
+
+
+@dataclass
+class PathResult(Result):
+    start: Item
+    end: Item
+    steps: list[Item]  # with both ends; empty when there is no path
+
+    _derived = ("found",)
+
+    @property
+    def found(self) -> bool:
+        return bool(self.steps)
+
+    def view(self) -> list[Block]:
+        ends = [name(self.start.label), " to ", name(self.end.label)]
+        if not self.found:
+            return [Paragraph(["There is no path from ", *ends, "."])]
+        rows: list[list[Text]] = []
+        for step in self.steps:
+            how = "joins, filters or groups" if step.role else step.transform or step.via or ""
+            rows.append(
+                [name(step.label), step.kind, dim(how + (", against the flow" if step.direction == "backward" else ""))]
+            )
+        return [Heading(["Path from ", *ends]), Table(["Node", "Kind", "Reached by"], rows)]
+
+
+def path_between(graph: Graph, start: Node, end: Node) -> PathResult:
+    items = []
+    for step in graph.path(start, end):
+        item = item_of(graph, step.node, step)
+        if step.via is not None:
+            points_downstream = step.via.kind in ("feeds", "precedes")
+            is_forward = step.via.kind == "contains" or (step.via.target == step.node.id) == points_downstream
+            item.direction = "forward" if is_forward else "backward"
+        items.append(item)
+    return PathResult(item_of(graph, start), item_of(graph, end), items)
+
+
+@dataclass
+class Listing(Result):
+    kinds: list[str]
+    items: list[Item]
+
+    def view(self) -> list[Block]:
+        if not self.items:
+            return [Paragraph(f"There is no {joined(self.kinds).replace(' and ', ' or ')}.")]
+        rows: list[list[Text]] = [[name(item.label), item.kind, dim(item.path or "")] for item in self.items]
+        return [Table(["Name", "Kind", "File"], rows)]
+
+
+def listing(graph: Graph, kinds: Sequence[str] | None = None) -> Listing:
+    known = get_args(NodeKind)
+    wanted = [
+        kind.lower().removesuffix("s") for kind in ([kinds] if isinstance(kinds, str) else kinds or RELATION_PRIORITY)
+    ]
+    if unknown := [kind for kind in wanted if kind not in known]:
+        message = f"'{unknown[0]}' is not a kind of node. The kinds are {joined(known, len(known))}."
+        raise QueryError(message, suggestions=closest(unknown[0], known))
+    items = [item_of(graph, node) for node in graph.nodes.values() if node.kind in wanted]
+    return Listing(wanted, sorted(items, key=lambda item: (wanted.index(item.kind), item.label)))
+
+
+@dataclass
+class Description(Result):
+    """One node in detail."""
+
+    node: Item
+    relation: str | None = None
+    parent: str | None = None
+    origins: list[str] = field(default_factory=list)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    columns: list[Item] = field(default_factory=list)
+    tests: list[str] = field(default_factory=list)
+    upstream: list[str] = field(default_factory=list)
+    downstream: list[str] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    before: list[str] = field(default_factory=list)
+    expression: str | None = None
+    conditions: list[str] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
+    defines: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
+    neighbours: dict[str, list[Item]] = field(default_factory=dict)
+
+    _unlisted = ("neighbours",)
+
+    def view(self) -> list[Block]:
+        node = self.node
+        blocks: list[Block] = [Heading([name(node.label), dim(f"  {node.kind}")])]
+        blocks += [Paragraph(node.description)] if node.description else []
+        facts = {"file": node.path, "relation": self.relation, "type": node.data_type} | self.attrs
+        gaps = facts.pop("gaps", None) or []
+        blocks.append(Outline([Branch([dim(f"{key}: "), _fact(value)]) for key, value in facts.items() if value]))
+        blocks += [Heading("Formula", 3), Code(self.expression)] if self.expression else []
+        if self.columns:
+            rows: list[list[Text]] = [
+                [name(c.name), c.data_type or "", (c.description or "").partition("\n")[0]] for c in self.columns
+            ]
+            blocks += [Heading("Columns", 3), Table(["Name", "Type", "Description"], rows)]
+        for title, lines in (
+            ("Rows", self.conditions),
+            ("Tests", self.tests),
+            ("Reads", self.upstream),
+            ("Read by", self.downstream),
+        ):
+            blocks += section(title, list(map(name, lines)))
+        return blocks + section("Not known", [[Span(gap["reason"], "warning"), f". {gap['remedy']}"] for gap in gaps])
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list) else "yes" if value is True else str(value)
+
+
+def describe(graph: Graph, node: Node) -> Description:
+    def items(edges: list[tuple[Any, str]]) -> list[Item]:
+        # A relation's joins and filters are listed as its conditions.
+        reached = (graph.nodes[found] for edge, found in edges if node.kind == "column" or "role" not in edge.attrs)
+        return [item_of(graph, other) for other in reached if other.kind != "test"]
+
+    tested = [(edge, edge.target) for edge in graph.out_edges(node.id, "tests")]
+    upstream, downstream = items(graph.upstream_edges(node.id) + tested), items(graph.downstream_edges(node.id))
+    tests = (graph.nodes[edge.source].name for part in graph.expand(node) for edge in graph.in_edges(part.id, "tests"))
+    return Description(
+        node=item_of(graph, node),
+        relation=node.relation,
+        parent=node.parent,
+        origins=node.origins,
+        attrs={key: value for key, value in node.attrs.items() if key not in _UNSHOWN_ATTRS},
+        columns=[item_of(graph, column) for column in graph.columns_of(node.id)],
+        tests=list(dict.fromkeys(tests)),
+        upstream=[f"{item.label} ({item.kind})" for item in upstream],
+        downstream=[f"{item.label} ({item.kind})" for item in downstream],
+        expression=node.attrs.get("expression"),
+        conditions=node.attrs.get("conditions", []),
+        neighbours={"upstream": upstream, "downstream": downstream, "terms": []},
+    )

@@ -1,0 +1,159 @@
+"""Builds the graph of the working tree."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from konstruct.core.document import Block, Paragraph, Span, dim, name, section
+from konstruct.core.files import write_atomically
+from konstruct.core.graph import Graph
+from konstruct.core.names import counted, joined
+from konstruct.core.result import Result
+from konstruct.core.tree import join
+from konstruct.engine import evidence, trust
+from konstruct.engine.cache import open_memo
+from konstruct.engine.config import Config, ConfigError, UntrustedConfig
+from konstruct.engine.graphing import graph_of
+from konstruct.engine.reading import Reader, Reading, no_progress
+from konstruct.engine.workspace import Workspace
+from konstruct.inputs.dbt import saved_sources
+from konstruct.inputs.dbt.defects import defects_of
+from konstruct.inputs.dbt.models import PYTHON_MODEL
+from konstruct.inputs.dbt.packages import Package
+from konstruct.inputs.dbt.reader import Progress
+
+_MOST_WARNINGS_SHOWN = 20
+
+
+@dataclass
+class BuildResult(Result):
+    graph: Graph
+    outputs: list[Path]
+    seconds: float
+    cache_hits: int
+    cache_misses: int
+    inputs: dict[str, int] = field(default_factory=dict)
+
+    _unlisted = ("graph",)
+
+    def to_dict(self) -> dict[str, Any]:
+        graph = self.graph
+        return super().to_dict() | {"models": graph.meta["models"], "stats": graph.stats(), "warnings": graph.warnings}
+
+    def view(self) -> list[Block]:
+        kinds = self.graph.stats()["nodes"]
+        found = joined(
+            [
+                counted(kinds[kind], kind)
+                for kind in ("model", "snapshot", "seed", "source", "column", "test")
+                if kind in kinds
+            ]
+        )
+        statuses = ", ".join(f"{count:,} {status}" for status, count in self.graph.meta["models"].items())
+        warnings = self.graph.warnings
+        rest = len(warnings) - _MOST_WARNINGS_SHOWN
+        shown = [*warnings[:_MOST_WARNINGS_SHOWN], *([f"REPORT.md has {rest:,} more."] if rest > 0 else [])]
+        return [
+            Paragraph(
+                [
+                    Span("Built", "good"),
+                    f" the graph of {found or 'an empty project'}",
+                    dim(f" in {self.seconds:.1f} s"),
+                    ".",
+                ]
+            ),
+            Paragraph(f"Models: {statuses}."),
+            *section(counted(len(warnings), "warning"), shown),
+            *section("Wrote", [name(str(path)) for path in self.outputs]),
+        ]
+
+
+def build(
+    workspace: Workspace,
+    config: Config,
+    out_dir: Path,
+    *,
+    update: bool = False,
+    run_dbt: bool | None = None,
+    save_sources: bool = False,
+    progress: Progress = no_progress,
+) -> BuildResult:
+    """The graph, and nothing written but dbt's artefacts and the saved sources."""
+    started = time.perf_counter()
+    tree = workspace.working_tree()
+    with open_memo(workspace.top, reuse=update) as memo:
+        reader = Reader(workspace, config, memo, trust.is_trusted(workspace, config, tree, memo), progress)
+        if run_dbt and not reader.trusted:
+            raise UntrustedConfig("dbt runs this project's code, so review the project and run `konstruct trust` first")
+        written = []
+        for root in reader.roots(tree)[0]:
+            runs = config.dbt.run if run_dbt is None else run_dbt
+            reader.use(root, evidence=evidence.gather(reader, root, out_dir, run_dbt=runs, refresh=save_sources))
+            written += [_save_sources(reader, root)] if save_sources else []
+        if written:
+            tree = workspace.working_tree()
+        reading = reader.read(tree)
+        reader.require_a_project(reading)
+        progress("Drawing the graph", 0, 0)
+        graph = graph_of(reading, workspace.shown)
+        graph.warnings = list(
+            dict.fromkeys([*config.warnings, *reader.warnings, *_warnings(reader, reading), *graph.warnings])
+        )
+        graph.meta = _meta(workspace, reading)
+    read = sum(bool(outcome.analyses or outcome.failure) for p in reading.projects for outcome in p.outcomes.values())
+    hits = sum(project.reused for project in reading.projects)
+    kinds = Counter(f"{node.kind}s" for _, node in reading.nodes())
+    inputs = {"dbt_projects": len(reading.projects), **kinds}
+    return BuildResult(graph, written, time.perf_counter() - started, hits, max(read - hits, 0), inputs)
+
+
+def _save_sources(reader: Reader, root: Package) -> Path:
+    columns = {key: found for key, found in reader.settings(root).evidence.columns.items() if key.startswith("source.")}
+    if not columns:
+        advice = (
+            "Check that dbt can reach the sources."
+            if reader.trusted
+            else "Run `konstruct trust`, or `dbt docs generate`."
+        )
+        raise ConfigError(" ".join([f"no dbt catalog lists the sources of {root.name}.", *reader.warnings, advice]))
+    # A source that this target cannot see keeps what was saved from one that could.
+    kept = saved_sources.read(root, reader.memo, [])
+    return write_atomically(
+        reader.workspace.top / join(root.folder, saved_sources.FILE_NAME), saved_sources.dump(kept | columns)
+    )
+
+
+def _warnings(reader: Reader, reading: Reading) -> list[str]:
+    faults = reading.faults
+    for project, node in reading.nodes():
+        failure = project.outcome(node).failure
+        if failure is not None and failure.message != PYTHON_MODEL:
+            faults.append(replace(failure, message=f"{node.label} cannot be read: {failure.message}"))
+        faults += [defect.as_fault() for defect in defects_of(project, node)]
+    return [reader.described(fault) for fault in faults]
+
+
+def _meta(workspace: Workspace, reading: Reading) -> dict[str, Any]:
+    folders = sorted({workspace.folder, *(folder for project in reading.projects for folder in project.folders())})
+    statuses = Counter(p.outcome(node).status for p, node in reading.nodes() if node.kind == "model")
+    projects = [
+        {
+            "name": project.root.name,
+            "path": workspace.shown(project.root.folder),
+            "adapter": project.settings.adapter,
+            "dialect": project.settings.dialect,
+            "dbt_version": project.settings.evidence.dbt_version or None,
+        }
+        for project in reading.projects
+    ]
+    return {
+        "name": projects[0]["name"] if len(projects) == 1 else workspace.root.name,
+        "dbt_projects": projects,
+        "models": {status: statuses[status] for status in ("exact", "partial", "opaque")},
+        "input_folders": folders,
+        "inputs": workspace.input_ids(reading.tree, folders),
+    }

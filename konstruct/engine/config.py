@@ -1,0 +1,152 @@
+"""konstruct.toml, or `[tool.konstruct]` in pyproject.toml."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from konstruct.core.errors import FileError, KonstructError
+from konstruct.core.files import decode
+from konstruct.core.names import closest
+
+FILE_NAME = "konstruct.toml"
+FORMAT_VERSION = 1
+_PYPROJECT = "pyproject.toml"
+_LARGEST_FILE = 1_000_000
+
+T = TypeVar("T")
+
+
+class ConfigError(KonstructError):
+    """The configuration cannot be used as it is."""
+
+
+class UntrustedConfig(ConfigError):
+    """The configuration asks for something that needs `konstruct trust`."""
+
+
+@dataclass
+class DbtOptions:
+    """How to read and run a dbt project. What is not set comes from its profile."""
+
+    adapter: str | None = None
+    target: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    vars: dict[str, Any] = field(default_factory=dict)
+    env: dict[str, str | int | float | bool] = field(default_factory=dict)
+    profiles_dir: str | None = None
+    python: str | None = None  # the interpreter that has dbt installed
+
+
+@dataclass
+class DbtProjectConfig(DbtOptions):
+    path: str = "."
+
+
+@dataclass
+class DbtConfig(DbtOptions):
+    projects: list[DbtProjectConfig] = field(default_factory=list)  # found by searching, when none is listed
+    run: bool = True  # whether `build` runs dbt on a trusted project
+
+    def options_for(self, path: str) -> DbtOptions:
+        """The options of the project at `path`, over those that all share."""
+        own = next((project for project in self.projects if Path(project.path) == Path(path)), DbtProjectConfig())
+        chosen = {option.name: getattr(own, option.name) or getattr(self, option.name) for option in fields(DbtOptions)}
+        return replace(DbtOptions(**chosen), vars=self.vars | own.vars, env=self.env | own.env)
+
+
+@dataclass(frozen=True)
+class Waiver:
+    fingerprint: str
+    reason: str
+
+
+@dataclass
+class Config:
+    format_version: int = FORMAT_VERSION
+    dialect: str | None = None
+    dbt: DbtConfig = field(default_factory=DbtConfig)
+    waivers: list[Waiver] = field(default_factory=list)
+    path: str | None = None  # the file it was read from
+    warnings: list[str] = field(default_factory=list)
+
+
+def load(root: Path) -> Config:
+    """The configuration of the project at `root`."""
+    return load_with(lambda name: (root / name).read_bytes() if (root / name).is_file() else None)
+
+
+def load_with(read: Callable[[str], bytes | None]) -> Config:
+    """`read` gives the bytes of a file in the project's root, or None."""
+    if (data := read(FILE_NAME)) is not None:
+        return _from_table(_toml(data, FILE_NAME), FILE_NAME)
+    if (data := read(_PYPROJECT)) is not None and b"konstruct" in data:
+        table = _toml(data, _PYPROJECT).get("tool", {}).get("konstruct")
+        if isinstance(table, dict):
+            return _from_table(table, _PYPROJECT)
+    return Config()
+
+
+def is_configured(folder: Path) -> bool:
+    pyproject = folder / _PYPROJECT
+    return (folder / FILE_NAME).is_file() or (pyproject.is_file() and b"tool.konstruct" in pyproject.read_bytes())
+
+
+def _toml(data: bytes, name: str) -> dict[str, Any]:
+    if len(data) > _LARGEST_FILE:
+        raise ConfigError(f"{name} is larger than the limit of 1 MB")
+    try:
+        return tomllib.loads(decode(data))
+    except FileError as error:
+        raise ConfigError(f"{name}:{error.line}: {error}") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"line (\d+)", str(error))
+        raise ConfigError(f"{name}{':' + line[1] if line else ''}: the TOML does not parse: {error}") from None
+
+
+def _from_table(table: dict[str, Any], name: str) -> Config:
+    version = table.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ConfigError(f"{name} has format {version}, and this Konstruct reads up to {FORMAT_VERSION}: upgrade it")
+    warnings: list[str] = []
+    table = _known(table, Config, "", warnings)
+    if isinstance(dbt := table.get("dbt"), dict):
+        dbt = table["dbt"] = _known(dbt, DbtConfig, "dbt.", warnings)
+        projects = dbt.get("projects", [])
+        entries = [
+            {"path": e} if isinstance(e, str) else e for e in (projects if isinstance(projects, list) else [projects])
+        ]
+        dbt["projects"] = [_known(entry, DbtProjectConfig, "dbt.projects.", warnings) for entry in entries]
+    if isinstance(table.get("waivers"), list):
+        table["waivers"] = [_known(entry, Waiver, "waivers.", warnings) for entry in table["waivers"]]
+    try:
+        config = msgspec.convert(table, Config)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("`object`", "a table").replace(" | null", "")
+        raise ConfigError("; ".join([f"{name}: {problem}", *warnings])) from None
+    if unexplained := [waiver.fingerprint for waiver in config.waivers if not waiver.reason.strip()]:
+        raise ConfigError(f"{name}: the waiver of {unexplained[0]} needs a reason")
+    return replace(config, path=name, warnings=[f"{name}: {warning}" for warning in warnings])
+
+
+def _keys(kind: Any) -> list[str]:
+    return [option.name for option in fields(kind) if kind is not Config or option.name not in ("path", "warnings")]
+
+
+def _known(table: Any, kind: Any, prefix: str, warnings: list[str]) -> Any:
+    """`table` without the keys that `kind` does not have, each of which gets a warning."""
+    if not isinstance(table, Mapping):
+        return table
+    keys = _keys(kind)
+    for key in (key for key in table if key not in keys):
+        meant = [f"{prefix}{other}" for other in closest(key, keys, 1)]
+        meant = meant or [f"dbt.{other}" for other in closest(key, _keys(DbtConfig), 1) if not prefix]
+        warnings.append(f"unknown key '{prefix}{key}'" + (f"; did you mean '{meant[0]}'?" if meant else ""))
+    return {key: value for key, value in table.items() if key in keys}

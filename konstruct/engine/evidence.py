@@ -1,0 +1,132 @@
+"""Gets dbt's manifest and catalog for a project: those already there, or new ones from a child process."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from konstruct.core.errors import FileError
+from konstruct.core.memo import digest
+from konstruct.core.tree import join
+from konstruct.engine.git import clean_environment
+from konstruct.engine.reading import Reader
+from konstruct.inputs.dbt import artefacts, profiles
+from konstruct.inputs.dbt.artefacts import CATALOG, MANIFEST
+from konstruct.inputs.dbt.installed import LOCK_FILE
+from konstruct.inputs.dbt.packages import DEPENDENCY_FILES, PROJECT_FILE, Package, with_local_packages
+from konstruct.inputs.dbt.settings import Evidence
+
+_STAMP = "konstruct-inputs.txt"
+_LONGEST_RUN = 3600
+
+
+def invoke_dbt(python: str, folder: Path, command: str, arguments: Sequence[str], env: Mapping[str, str]) -> str:
+    """Runs a dbt command in `folder`, and returns what went wrong, or nothing."""
+    with tempfile.TemporaryDirectory() as scratch:
+        result = Path(scratch, "result.json")
+        line = [python, str(Path(__file__).with_name("worker.py")), str(result), command, *arguments]
+        environment = clean_environment() | {"DO_NOT_TRACK": "1", "PYTHONSAFEPATH": "", **env}
+        try:
+            done = subprocess.run(
+                line,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_LONGEST_RUN,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)
+        problem = (
+            json.loads(result.read_bytes())["problem"]
+            if result.exists()
+            else done.stderr.decode(errors="replace")[-400:] or "dbt stopped"
+        )
+    return " ".join(problem.split())[:600]
+
+
+def _python(reader: Reader, root: Package) -> str:
+    """The interpreter of the user's own dbt: the configured one, the one behind `dbt` on PATH, or this one."""
+    if configured := reader.options(root).python:
+        return str(reader.workspace.root / configured)
+    if command := shutil.which("dbt"):
+        folder = Path(command).resolve().parent
+        if (folder.parent / "pyvenv.cfg").exists() or (folder.parent / "conda-meta").exists():
+            return shutil.which("python", path=folder) or sys.executable
+    return sys.executable
+
+
+def _input_files(reader: Reader, root: Package) -> dict[str, str]:
+    files = {}
+    for package in with_local_packages(root, reader.settings(root), reader.memo, []):
+        paths = [path for kind in ("model", "seed", "snapshot", "test", "macro") for path, _ in package.files(kind)]
+        paths += [join(package.folder, name) for name in (PROJECT_FILE, LOCK_FILE, "profiles.yml", *DEPENDENCY_FILES)]
+        files |= {path: package.tree.files[path] for path in paths if path in package.tree.files}
+    return files
+
+
+def _run(reader: Reader, root: Package, folder: Path, stamp: str) -> None:
+    workspace, options = reader.workspace, reader.options(root)
+    arguments = ["--target-path", str(folder), "--log-path", str(folder / "logs")]
+    arguments += ["--target", options.target] if options.target else []
+    arguments += ["--vars", json.dumps(options.vars, default=str)] if options.vars else []
+    project = workspace.top / root.folder
+    if options.profiles_dir:
+        arguments += ["--profiles-dir", str(workspace.root / options.profiles_dir)]
+    elif not (project / "profiles.yml").exists() and not profiles.user_profiles().exists():
+        nearest = profiles.profile_files(root.tree, root.folder)[:1]
+        arguments += [word for path in nearest for word in ("--profiles-dir", str((workspace.top / path).parent))]
+    for name in (MANIFEST, CATALOG, _STAMP):
+        (folder / name).unlink(missing_ok=True)
+    reader.progress(f"Running dbt on {root.name}", 0, 0)
+    env = {name: reader.settings(root).env[name] for name in options.env}
+    if problem := invoke_dbt(_python(reader, root), project, "catalog", arguments, env):
+        reader.warnings.append(f"dbt could not compile {root.name}, so it is read from its files alone: {problem}")
+    else:
+        (folder / _STAMP).write_text(stamp)
+
+
+def gather(reader: Reader, root: Package, out_dir: Path, *, run_dbt: bool, refresh: bool = False) -> Evidence:
+    """The best evidence for the working tree's project. `refresh` runs dbt even if no file has changed."""
+    inputs = _input_files(reader, root)
+    stamp = digest(inputs, reader.options(root))
+    own = out_dir / "dbt" / digest(root.folder)[:8]
+    newest = max(
+        (os.stat(path).st_mtime for name in inputs if (path := reader.workspace.top / name).exists()), default=0
+    )
+
+    def is_current(folder: Path) -> bool:
+        if folder == own:
+            return (own / _STAMP).exists() and (own / _STAMP).read_text() == stamp
+        return (folder / MANIFEST).stat().st_mtime >= newest
+
+    def best() -> Path | None:
+        folders = [f for f in (own, reader.users_target_folder(root)) if f and (f / MANIFEST).is_file()]
+        return max(
+            folders, key=lambda f: ((f / CATALOG).exists(), is_current(f), (f / MANIFEST).stat().st_mtime), default=None
+        )
+
+    folder = best()
+    if (
+        run_dbt
+        and reader.trusted
+        and (refresh or folder is None or not is_current(folder) or not (folder / CATALOG).exists())
+    ):
+        _run(reader, root, own, stamp)
+        folder = best()
+    if folder is None:
+        return Evidence()
+    try:
+        evidence = artefacts.read_evidence(folder, is_current=is_current(folder))
+    except FileError as error:
+        reader.warnings.append(f"{os.path.relpath(folder, reader.workspace.root)}: {error}. It was left aside.")
+        return Evidence()
+    # Artefacts from another warehouse have another SQL and other types.
+    return evidence if evidence.adapter == reader.settings(root).adapter else Evidence()

@@ -1,0 +1,141 @@
+"""The few things Konstruct asks of git."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import threading
+import weakref
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from konstruct.core.errors import FileError, KonstructError
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+_DEEPEN = "This is a shallow clone: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+# A hook is started with these set for its own repository, and relative to its own folder.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+
+
+class GitError(KonstructError):
+    """git could not give what was asked for."""
+
+
+def clean_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+
+
+@dataclass(eq=False)
+class Repository:
+    top: Path
+    env: dict[str, str] = field(default_factory=clean_environment)
+    _reader: subprocess.Popen[bytes] | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def attempt(self, *args: str) -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(["git", *args], cwd=self.top, env=self.env, capture_output=True, check=False)
+        except FileNotFoundError:
+            raise GitError("git is not installed, or is not on PATH") from None
+
+    def run(self, *args: str) -> str:
+        done = self.attempt(*args)
+        if done.returncode:
+            raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode(errors="surrogateescape")
+
+    def answer(self, *args: str) -> str | None:
+        """The one line that git prints, or None if it fails."""
+        done = self.attempt(*args)
+        return None if done.returncode else done.stdout.decode(errors="surrogateescape").strip() or None
+
+    def records(self, *args: str) -> list[str]:
+        return self.run(args[0], "-z", *args[1:]).split("\0")[:-1]
+
+    def blob(self, object_id: str) -> bytes:
+        with self._lock:
+            if self._reader is None:
+                command, pipe = ["git", "cat-file", "--batch"], subprocess.PIPE
+                # A partial clone would otherwise go to the network.
+                env = self.env | {"GIT_NO_LAZY_FETCH": "1"}
+                self._reader = subprocess.Popen(
+                    command, cwd=self.top, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                )
+                weakref.finalize(self, self._reader.communicate)
+            requests, replies = self._reader.stdin, self._reader.stdout
+            assert requests is not None and replies is not None
+            requests.write(f"{object_id}\n".encode())
+            requests.flush()
+            header = replies.readline().split()
+            if len(header) != 3:
+                self._reader = self._reader if header else None
+                raise FileError("git does not have this file's content; the clone is partial")
+            return replies.read(int(header[2]) + 1)[:-1]
+
+    def commit(self, name: str) -> str | None:
+        return self.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def _hint(self) -> str:
+        return _DEEPEN if self.answer("rev-parse", "--is-shallow-repository") == "true" else ""
+
+    def resolve(self, name: str) -> str | None:
+        """The commit that a branch, tag, hash or date names. None stands for the empty start of a repository."""
+        if found := self.commit(name):
+            return found
+        if name == "HEAD":
+            return None
+        if _DATE.fullmatch(name):
+            return self._last_commit_by(name)
+        from konstruct.core.names import closest
+
+        names = self.run("for-each-ref", "--format=%(refname:short)").split()
+        meant = closest(name, names, 1)
+        advice = self._hint() or (f"Did you mean '{meant[0]}'?" if meant else "Give a branch, tag, commit or date.")
+        raise GitError(f"git knows no commit '{name}'. {advice}")
+
+    def _last_commit_by(self, date: str) -> str:
+        try:
+            moment = datetime.fromisoformat(date if len(date) > 10 else f"{date}T23:59:59")
+        except ValueError as error:
+            raise GitError(f"'{date}' is not a date: {error}") from None
+        found = self.answer("rev-list", "-1", "--first-parent", f"--before={moment.astimezone().isoformat()}", "HEAD")
+        if found is None:
+            raise GitError(f"there is no commit on or before {date}. {self._hint()}".strip())
+        return found
+
+    def default_base(self, head: str) -> tuple[str, str | None]:
+        """The default branch's name, and its merge base with `head`."""
+        if self.commit(head) is None:
+            return "HEAD", None
+        refs = self.run("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes").splitlines()
+        targets = dict(line.split(" ", 1) for line in refs)
+        declared = targets.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
+        for branch in filter(None, (declared, *_DEFAULT_BRANCHES)):
+            tips = [ref for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}") if ref in targets]
+            if tips:
+                # Given both, git takes whichever is further on, so a stale local branch does no harm.
+                if base := self.answer("merge-base", head, *tips):
+                    return branch, base
+                raise GitError(f"{head} shares no history with {branch}. {self._hint() or 'Give --base.'}")
+        if len(targets) <= 1 and not self._hint():
+            return "HEAD", self.commit(head)
+        raise GitError(f"the default branch was not found, so give --base. {self._hint()}".strip())
+
+
+def find_repository(folder: Path) -> Repository | None:
+    probe = Repository(folder)
+    done = probe.attempt("rev-parse", "--show-toplevel", "--absolute-git-dir")
+    if b"dubious ownership" in done.stderr:
+        raise GitError(done.stderr.decode(errors="replace").strip())
+    if done.returncode:
+        return None
+    top, git_dir = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines())
+    repository = Repository(top)
+    # `git commit -a` and `git commit PATH` stage into an index of their own.
+    index = os.environ.get("GIT_INDEX_FILE")
+    if index and (path := (top / index).resolve()).is_relative_to(git_dir):
+        repository.env["GIT_INDEX_FILE"] = str(path)
+    return repository

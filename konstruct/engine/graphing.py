@@ -1,0 +1,195 @@
+"""Turns a reading into the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from konstruct.core.errors import located
+from konstruct.core.graph import Graph, Node, column_id
+from konstruct.core.sql import printing, terms
+from konstruct.core.sql.records import Analysis
+from konstruct.engine.reading import Reading
+from konstruct.inputs.dbt import tables, tests
+from konstruct.inputs.dbt.descriptions import Describe, describer
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Outcome
+from konstruct.inputs.dbt.packages import as_dict
+from konstruct.inputs.dbt.project import DbtProject
+
+_ORIGIN = "dbt"
+
+
+@dataclass
+class _Drawing:
+    graph: Graph
+    shown: Callable[[str], str]
+    stars: dict[str, Analysis] = field(default_factory=dict)  # the relations whose stars carry unknown columns
+    wanted: dict[tuple[str, str], None] = field(default_factory=dict)  # columns that an edge names
+
+    def link(self, relation: str, column: str) -> str:
+        self.wanted[relation, column] = None
+        return column_id(relation, column)
+
+
+def graph_of(reading: Reading, shown: Callable[[str], str], only: Collection[str] | None = None) -> Graph:
+    """The graph of a whole reading, or of the nodes in `only` and the tests on them."""
+    drawing = _Drawing(Graph(), shown)
+    describers = {project: describer(project) for project in reading.projects}
+    chosen = [(project, node) for project, node in reading.nodes() if only is None or node.id in only]
+    for project, node in chosen:
+        if node.id in drawing.graph.nodes:
+            drawing.graph.warn(
+                f"several projects have nodes of the package {node.package.name}; the first one's are shown"
+            )
+        elif node.kind in RELATION_KINDS:
+            _relation(drawing, project, node, describers[project])
+            for test in tests.tests_on(project, node):
+                _test(drawing, project, test)
+        elif node.kind == "exposure":
+            _exposure(drawing, project, node, describers[project])
+        else:
+            _test(drawing, project, node)
+    _add_inferred_columns(drawing)
+    _tell_labels_apart(drawing.graph)
+    return drawing.graph
+
+
+def _status(outcome: Outcome, shown: Callable[[str], str]) -> dict[str, Any]:
+    gaps = [{"reason": gap.reason, "remedy": gap.remedy} for gap in outcome.gaps]
+    if failure := outcome.failure:
+        gaps = [
+            {
+                "reason": failure.message,
+                "remedy": failure.remedy,
+                "at": located(shown(failure.path or ""), failure.line),
+            }
+        ]
+    return {"status": outcome.status} | ({"gaps": gaps} if gaps else {})
+
+
+def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: Describe) -> None:
+    graph, outcome, entry = drawing.graph, project.outcome(node), node.entry
+    analyses = analyses_of(project, node)
+    attrs: dict[str, Any] = {"package": node.package.name}
+    attrs |= {"label": node.label} if node.label != node.name else {}
+    attrs |= {"materialized": node.materialized, **_status(outcome, drawing.shown)} if node.kind != "source" else {}
+    attrs |= {key: node.config[key] for key in ("tags", "meta") if node.config.get(key)}
+    attrs |= {"contract": True} if as_dict(node.config.get("contract")).get("enforced") else {}
+    attrs |= {"columns_guessed": True} if outcome.shape.open else {}
+    if analyses:
+        attrs["conditions"] = list(dict.fromkeys(text for analysis in analyses for text in analysis.conditions))
+        attrs["formulas"] = analyses[0].terms
+    relation = None if node.materialized == "ephemeral" else project.relation_of(node).key()
+    description = describe(node.package, entry and entry.description)
+    drawn = Node(
+        node.id, node.kind, node.name, None, relation, description, None, drawing.shown(node.path), [_ORIGIN], attrs
+    )  # type: ignore[arg-type]
+    graph.add_node(drawn)
+    for parent in outcome.parents:
+        graph.add_edge(parent, node.id, "feeds")
+
+    documented = {project.dialect.fold(c.name, c.quote): c for c in (entry.columns if entry else [])}
+    catalog = tables.folded(project, project.settings.evidence.columns.get(node.id, {}))
+    computed = (
+        {column.name: (position, column) for position, column in enumerate(analyses[0].columns)} if analyses else {}
+    )
+    names = [*outcome.shape.columns, *(catalog if outcome.shape.open else []), *(["*"] if "*" in computed else [])]
+    for name in dict.fromkeys(names):
+        spec = documented.get(name)
+        column_attrs: dict[str, Any] = {key: value for key in ("meta", "tags") if (value := getattr(spec, key, None))}
+        if name in computed:
+            column_attrs |= {"expression": computed[name][1].expression, "formula": computed[name][0]}
+        data_type = catalog.get(name) or (spec and spec.data_type) or outcome.shape.columns.get(name)
+        description = describe(node.package, spec and spec.description)
+        graph.add_column(drawn, name, data_type=data_type, description=description, origin=_ORIGIN, attrs=column_attrs)
+        if node.kind == "source":
+            for seed in outcome.parents:
+                graph.add_edge(column_id(node.id, name), column_id(seed, name), "derived_from", transform="direct")
+        elif name not in computed:
+            drawing.link(node.id, name)
+    if "*" in computed:
+        drawing.stars[node.id] = analyses[0]
+    for analysis in analyses:
+        _lineage(drawing, node, analysis)
+
+
+def _lineage(drawing: _Drawing, node: DbtNode, analysis: Analysis) -> None:
+    graph = drawing.graph
+    for column in analysis.columns:
+        for source in column.sources:
+            if source.relation != node.id or source.column != column.name:
+                upstream = drawing.link(source.relation, source.column)
+                graph.add_edge(drawing.link(node.id, column.name), upstream, "derived_from", transform=source.transform)
+    for relation, name in analysis.references:
+        if relation != node.id:
+            graph.add_edge(drawing.link(relation, name), node.id, "feeds", role="reference")
+    for relation in analysis.relations:
+        if relation.startswith("table."):
+            name = relation.removeprefix("table.")
+            graph.add_node(
+                Node(relation, "table", name, relation=name, origins=[_ORIGIN], attrs={"columns_guessed": True})
+            )
+
+
+def _test(drawing: _Drawing, project: DbtProject, test: DbtNode) -> None:
+    attrs = {"test": test.test.macro if test.test else "unit" if test.kind == "unit_test" else "singular"}
+    drawing.graph.add_node(
+        Node(test.id, "test", test.name, path=drawing.shown(test.path), origins=[_ORIGIN], attrs=attrs)
+    )
+    columns = tests.columns_read(project, test)
+    for relation, name in columns:
+        drawing.graph.add_edge(test.id, drawing.link(relation, name), "tests")
+    for parent in project.outcome(test).parents:
+        if all(parent != relation for relation, _ in columns):
+            drawing.graph.add_edge(test.id, parent, "tests")
+
+
+def _exposure(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: Describe) -> None:
+    assert node.entry is not None
+    attrs = {key: value for key, value in node.entry.extra.items() if key != "depends_on"}
+    description = describe(node.package, node.entry.description)
+    drawing.graph.add_node(
+        Node(node.id, "exposure", node.name, None, None, description, None, drawing.shown(node.path), [_ORIGIN], attrs)
+    )
+    for parent in project.outcome(node).parents:
+        drawing.graph.add_edge(parent, node.id, "feeds")
+
+
+def _add_inferred_columns(drawing: _Drawing) -> None:
+    """A column that is read through a star becomes known, in each relation that the star took it from."""
+    graph = drawing.graph
+    queue = list(drawing.wanted)
+    seen = set(queue)
+    star_terms: dict[str, tuple[int, terms.Term]] = {}
+    for relation_id, name in queue:
+        relation = graph.nodes.get(relation_id)
+        if relation is None or not relation.attrs.get("columns_guessed"):
+            continue
+        column = graph.column(relation_id, name) or graph.add_column(relation, name, origin="inferred")
+        analysis = drawing.stars.get(relation_id)
+        if analysis is None or "formula" in column.attrs:
+            continue
+        if relation_id not in star_terms:
+            position = [output.name for output in analysis.columns].index("*")
+            star_terms[relation_id] = position, terms.unpack(analysis.terms)[position]
+        position, star = star_terms[relation_id]
+        column.attrs |= {"expression": printing.to_sql(terms.filled(star, name)), "formula": position, "starred": True}
+        for source in analysis.columns[position].sources:
+            pair = source.relation, name if source.column == "*" else source.column
+            graph.add_edge(column.id, column_id(*pair), "derived_from", transform=source.transform)
+            if pair not in seen:
+                seen.add(pair)
+                queue.append(pair)
+    graph.drop_dangling_edges()
+
+
+def _tell_labels_apart(graph: Graph) -> None:
+    by_label: dict[str, list[Node]] = {}
+    for node in graph.relations():
+        by_label.setdefault(graph.label(node), []).append(node)
+    for label, nodes in by_label.items():
+        for node in nodes if len(nodes) > 1 else []:
+            node.attrs["label"] = f"{node.attrs.get('package', node.kind)}.{label}"
+    graph.changed()

@@ -1,0 +1,153 @@
+"""Which repositories the user lets Konstruct run dbt in, read the environment for, and leave."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from konstruct.core import jsonio
+from konstruct.core.document import Block, Paragraph, Span, name, section
+from konstruct.core.errors import FormatError
+from konstruct.core.files import write_atomically
+from konstruct.core.memo import Memo
+from konstruct.core.result import Result
+from konstruct.core.tree import Tree
+from konstruct.engine import config as configuration
+from konstruct.engine.config import Config, ConfigError
+from konstruct.engine.workspace import Workspace, open_workspace
+from konstruct.inputs.dbt import profiles
+
+ENVIRONMENT_VARIABLE = "KONSTRUCT_TRUST_CONFIG"
+FORMAT_VERSION = 1
+
+_STATES = {
+    "trusted": "is trusted.",
+    "environment": f"is trusted, because {ENVIRONMENT_VARIABLE} is set.",
+    "changed": "was trusted, but its settings have changed since. Review them and run `konstruct trust`.",
+    "untrusted": "is not trusted: Konstruct reads its files and runs nothing.",
+}
+
+
+@dataclass
+class Trust(Result):
+    root: Path
+    state: str  # trusted, environment, changed or untrusted
+    sha256: str  # of the settings that it covers
+    files: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)  # the environment variables that those files read
+    dbt_projects: list[str] = field(default_factory=list)
+    record: Path = field(default_factory=lambda: trust_file())
+    action: str = ""  # recorded, unchanged or revoked; empty for a check
+
+    _derived = ("trusted",)
+
+    @property
+    def trusted(self) -> bool:
+        return self.state in ("trusted", "environment")
+
+    @property
+    def environment_variable(self) -> str:
+        return ENVIRONMENT_VARIABLE
+
+    def view(self) -> list[Block]:
+        blocks: list[Block] = [Paragraph([name(str(self.root)), Span(f" {_STATES[self.state]}", "strong")])]
+        if self.trusted:
+            blocks += section("Until one of these changes", [name(file) for file in self.files])
+            blocks += section("They read these environment variables", [name(found) for found in self.variables])
+            blocks += section(
+                "dbt may run the code of these projects, whatever it becomes", list(map(name, self.dbt_projects))
+            )
+        return blocks
+
+
+def trust_file() -> Path:
+    folder = os.environ.get("XDG_CONFIG_HOME")
+    return (
+        Path(folder, "konstruct") if folder else platformdirs.user_config_path("konstruct", False, roaming=True)
+    ) / "trusted.json"
+
+
+def _records() -> dict[str, str]:
+    path = trust_file()
+    if not path.exists():
+        return {}
+    try:
+        document = jsonio.loads(path.read_bytes(), str(path))
+        jsonio.check_version(document, FORMAT_VERSION, str(path))
+    except FormatError as error:
+        raise ConfigError(f"{error}. Deleting it withdraws all trust.") from None
+    projects = document.get("projects")
+    return projects if isinstance(projects, dict) else {}
+
+
+def _save(records: dict[str, str]) -> None:
+    write_atomically(trust_file(), jsonio.dumps({"format_version": FORMAT_VERSION, "projects": records}) + "\n")
+
+
+def _trusts_everything() -> bool:
+    return os.environ.get(ENVIRONMENT_VARIABLE, "").lower() in ("1", "true", "yes")
+
+
+def is_trusted(workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> bool:
+    """For a project that has no record, this opens none of its files."""
+    if _trusts_everything():
+        return True
+    return str(workspace.root) in _records() and _examine(workspace, config, tree, memo).trusted
+
+
+def _examine(workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> Trust:
+    folders = workspace.project_folders(tree, config, memo)
+    options = [config.dbt.options_for(workspace.shown(folder)) for folder in folders]
+    # dbt also reads a profile that git ignores, so these come from the disk.
+    places = [workspace.top / path for path in profiles.profile_files(tree, workspace.folder)]
+    places += [workspace.top / folder / "profiles.yml" for folder in folders]
+    places += [workspace.root / option.profiles_dir / "profiles.yml" for option in options if option.profiles_dir]
+    texts = {os.path.relpath(path, workspace.root): path.read_bytes() for path in sorted(set(places)) if path.is_file()}
+    # Waivers and vars are left out, so that everyday edits do not withdraw trust.
+    settings = [(o.target, o.env, o.profiles_dir, o.python) for o in options]
+    covered = json.dumps(
+        [folders, settings, {path: data.replace(b"\r\n", b"\n").hex() for path, data in texts.items()}]
+    )
+    sha256 = hashlib.sha256(covered.encode()).hexdigest()
+    recorded = _records().get(str(workspace.root))
+    state = (
+        "trusted"
+        if recorded == sha256
+        else "environment"
+        if _trusts_everything()
+        else "changed"
+        if recorded
+        else "untrusted"
+    )
+    read = {found.decode() for data in texts.values() for found in re.findall(rb"""env_var\(\s*['"](\w+)""", data)}
+    files = [*filter(None, [config.path]), *texts]
+    return Trust(workspace.root, state, sha256, files, sorted(read), [workspace.shown(folder) for folder in folders])
+
+
+def check(root: str | Path) -> Trust:
+    workspace = open_workspace(Path(root))
+    return _examine(workspace, configuration.load(workspace.root), workspace.working_tree(), Memo())
+
+
+def trust(root: str | Path) -> Trust:
+    """Records the project's settings as they are now."""
+    found = check(root)
+    found.action = "unchanged" if found.state == "trusted" else "recorded"
+    _save(_records() | {str(found.root): found.sha256})
+    found.state = "trusted"
+    return found
+
+
+def revoke(root: str | Path) -> Trust:
+    records = _records()
+    if records.pop(str(Path(root).resolve()), None) is not None:
+        _save(records)
+    found = check(root)
+    found.action = "revoked"
+    return found

@@ -1,0 +1,83 @@
+"""Where a project is: its root, the repository round it, and the dbt projects in it."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from konstruct.core.memo import Memo, digest
+from konstruct.core.tree import GENERATED_FOLDERS, Tree, folder_tree, join
+from konstruct.engine import snapshot
+from konstruct.engine.config import Config, ConfigError, load_with
+from konstruct.engine.git import Repository, find_repository
+
+OUT_DIR = "konstruct-out"
+_INPUT_SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".py", ".toml")
+
+
+@dataclass
+class Workspace:
+    """Paths in a tree start at `top`. Paths shown to the user start at `root`."""
+
+    root: Path
+    repository: Repository | None
+
+    @property
+    def top(self) -> Path:
+        return self.repository.top if self.repository else self.root
+
+    @cached_property
+    def folder(self) -> str:
+        return join("", self.root.relative_to(self.top).as_posix())
+
+    def shown(self, path: str) -> str:
+        folder = self.folder
+        return posixpath.relpath(f"/{path}", f"/{folder}") if folder else path or "."
+
+    def working_tree(self) -> Tree:
+        if self.repository is None:
+            return folder_tree(self.root)
+        tree = snapshot.working_tree(self.repository)
+        if self.folder and not tree.under(self.folder):
+            # The repository ignores the whole project.
+            return Tree(tree.files | folder_tree(self.top, self.folder).files, tree.read)
+        return tree
+
+    def is_generated(self, path: str) -> bool:
+        """Whether dbt or Konstruct wrote a file, in a repository that forgot to ignore it."""
+        folders = path.split("/")[:-1]
+        for depth, folder in enumerate(folders):
+            # A folder of models may well be called logs or target.
+            is_beside_project = (
+                folder in GENERATED_FOLDERS and self.top.joinpath(*folders[:depth], "dbt_project.yml").exists()
+            )
+            if is_beside_project or folder == OUT_DIR:
+                return True
+        return False
+
+    def input_ids(self, tree: Tree, folders: Iterable[str]) -> dict[str, str]:
+        """Each file in `folders` that a build may read, with a short id of its content."""
+        paths = sorted({path for folder in folders for path in tree.under(folder) if path.endswith(_INPUT_SUFFIXES)})
+        return {self.shown(path): digest(tree.files[path])[:12] for path in paths if not self.is_generated(path)}
+
+    def config_in(self, tree: Tree) -> Config:
+        return load_with(lambda name: tree.read(path) if (path := join(self.folder, name)) in tree.files else None)
+
+    def project_folders(self, tree: Tree, config: Config, memo: Memo) -> list[str]:
+        # Imported here, since checking whether a graph is current needs no YAML.
+        from konstruct.inputs.dbt.packages import find_projects
+
+        folders = [join(self.folder, project.path) for project in config.dbt.projects]
+        if outside := [folder for folder in folders if folder.startswith(("..", "/"))]:
+            raise ConfigError(f"{config.path}: the dbt project '{outside[0]}' lies outside the repository")
+        return folders or find_projects(tree, self.folder, memo)
+
+
+def open_workspace(root: Path) -> Workspace:
+    root = root.resolve()
+    if not root.is_dir():
+        raise ConfigError(f"{root} is not a folder")
+    return Workspace(root, find_repository(root))

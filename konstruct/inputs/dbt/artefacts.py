@@ -1,0 +1,111 @@
+"""Reads dbt's manifest.json and catalog.json, from dbt 1.8 to 2."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from konstruct.core.errors import FileError
+from konstruct.core.memo import digest
+from konstruct.inputs.dbt.settings import CompiledNode, Evidence
+
+MANIFEST, CATALOG = "manifest.json", "catalog.json"
+_MANIFEST_SCHEMA = "/v12.json"
+_LARGEST_FILE = 2 << 30
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Metadata:
+    dbt_schema_version: str = ""
+    dbt_version: str = ""
+    adapter_type: str | None = None
+    project_name: str | None = None
+
+
+@dataclass
+class _Node:
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    raw_code: str | None = None
+    compiled_code: str | None = None
+
+
+@dataclass
+class _Macro:
+    name: str
+    package_name: str
+    macro_sql: str = ""
+    original_file_path: str = ""
+
+
+@dataclass
+class _Header:
+    metadata: _Metadata
+
+
+@dataclass
+class _Manifest(_Header):
+    nodes: dict[str, _Node] = field(default_factory=dict)
+    sources: dict[str, _Node] = field(default_factory=dict)
+    macros: dict[str, _Macro] = field(default_factory=dict)
+
+
+@dataclass
+class _Table:
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class _Catalog:
+    nodes: dict[str, _Table] = field(default_factory=dict)
+    sources: dict[str, _Table] = field(default_factory=dict)
+
+
+def _decode(path: Path, kind: type[T]) -> T:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise FileError(f"{path.name} is larger than the limit of 2 GiB")
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FileError(f"{path.name} cannot be read: {error}") from None
+
+
+def adapter_type(folder: Path) -> str | None:
+    try:
+        return _decode(folder / MANIFEST, _Header).metadata.adapter_type
+    except FileError:
+        return None
+
+
+def read_evidence(folder: Path, *, is_current: bool) -> Evidence:
+    """What the artefacts in `folder` know. Of stale ones, only what an edit to the project cannot outdate."""
+    manifest = _decode(folder / MANIFEST, _Manifest)
+    metadata = manifest.metadata
+    if not metadata.dbt_schema_version.endswith(_MANIFEST_SCHEMA):
+        raise FileError(f"{MANIFEST} comes from dbt {metadata.dbt_version or '?'}, and Konstruct reads 1.8 to 2")
+    evidence = Evidence(metadata.dbt_version, metadata.adapter_type)
+    for macro in manifest.macros.values():
+        # The adapter's other macros run statements, and need its Python half.
+        if macro.package_name == f"dbt_{metadata.adapter_type}" and "utils" in macro.original_file_path:
+            evidence.macros[macro.name] = macro.macro_sql
+    if is_current:
+        for node_id, node in (manifest.nodes | manifest.sources).items():
+            if not node_id.startswith("test.") and (name := node.alias or node.identifier):
+                source = digest((node.raw_code or "").replace("\r\n", "\n").strip())
+                evidence.compiled[node_id] = CompiledNode(
+                    source, node.compiled_code, (node.database, node.schema, name)
+                )
+    if (folder / CATALOG).exists():
+        catalog = _decode(folder / CATALOG, _Catalog)
+        for node_id, table in (catalog.sources | (catalog.nodes if is_current else {})).items():
+            ordered = sorted(table.columns.values(), key=lambda column: column.get("index") or 0)
+            # BigQuery lists each field of a struct as a column too.
+            evidence.columns[node_id] = {c["name"]: c.get("type") for c in ordered if "." not in c.get("name", ".")}
+    return evidence

@@ -1,0 +1,181 @@
+"""The packages that `dbt deps` installs, which git does not hold.
+
+One version of each is on disk. It is remembered under its lock entry, so that a tree which locks
+another version can be read with the right files if they were ever seen, and is marked if they were not.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from konstruct.core.errors import FileError
+from konstruct.core.memo import Memo, digest
+from konstruct.core.tree import Tree, folder_tree, join, read_from
+from konstruct.inputs.dbt.packages import (
+    DEPENDENCY_FILES,
+    PROJECT_FILE,
+    Package,
+    as_dict,
+    as_list,
+    dependencies,
+    open_package,
+    read_mapping,
+)
+from konstruct.inputs.dbt.settings import Fault, Settings
+
+LOCK_FILE = "package-lock.yml"
+_ORIGINS = ("package", "git", "private", "tarball")
+_READ_KINDS = ("macro", "model", "snapshot", "test", "seed")
+
+
+def installed_packages(local: list[Package], settings: Settings, memo: Memo, faults: list[Fault]) -> list[Package]:
+    """The installed packages of the project `local[0]`, each in the version that its tree asks for."""
+    root = local[0]
+    folder = join(root.folder, str(root.spec.get("packages-install-path") or "dbt_packages"))
+    wanted = _pins(local, memo)
+    is_committed = bool(root.tree.under(folder))
+    if is_committed or settings.disk is None or folder.startswith(("..", "/")):
+        packages = _packages_in(root.tree, folder, local, memo)
+        on_disk = wanted
+    else:
+        packages = _packages_in(_installed_tree(settings, folder), folder, local, memo)
+        on_disk = _pins([replace(package, tree=_dependency_files(settings, package)) for package in local], memo)
+    origins = _origins(packages, {*wanted, *on_disk}, local, memo)
+    result = []
+    for package in packages:
+        origin = origins.get(package.name)
+        if origin is None or is_committed:
+            result.append(replace(package, pin=wanted.get(origin or "", "")))
+        elif origin in wanted:
+            result.append(_in_version(package, wanted[origin], on_disk.get(origin), root, settings, memo))
+        elif not _has_lock(root):
+            result.append(replace(package, pin=""))  # perhaps another package's dependency
+    missing = []
+    for origin in sorted(wanted.keys() - origins.values()):
+        if remembered := _recall(wanted[origin], folder, memo):
+            result.append(remembered)
+        else:
+            missing.append(origin)
+    if missing:
+        message = f"packages are not installed: {', '.join(missing)}"
+        faults.append(Fault(message, join(root.folder, DEPENDENCY_FILES[0]), None, "Run `dbt deps`.", "not installed"))
+    return result
+
+
+def _installed_tree(settings: Settings, folder: str) -> Tree:
+    """The installed files, without the `local:` packages that dbt links there."""
+    assert settings.disk is not None
+    files: dict[str, str] = {}
+    place = settings.disk / folder
+    if place.is_dir() and (settings.trusted or place.resolve().is_relative_to(settings.disk.resolve())):
+        for child in place.iterdir():
+            if not child.is_symlink():
+                files |= folder_tree(settings.disk, f"{folder}/{child.name}").files
+    return Tree(files, read_from(settings.disk))
+
+
+def _dependency_files(settings: Settings, package: Package) -> Tree:
+    assert settings.disk is not None
+    read = read_from(settings.disk)
+    paths = [join(package.folder, name) for name in (*DEPENDENCY_FILES, LOCK_FILE)]
+    # A lock file that git ignores says nothing about any other tree, so it is left out of all of them.
+    kept = [path for path in paths if not path.endswith(LOCK_FILE) or path in package.tree.files]
+    return Tree({path: digest(read(path)) for path in kept if (settings.disk / path).is_file()}, read)
+
+
+def _packages_in(tree: Tree, folder: str, local: list[Package], memo: Memo) -> list[Package]:
+    found = []
+    for path in tree.under(folder):
+        if path.endswith(f"/{PROJECT_FILE}") and path.count("/") == folder.count("/") + 2:
+            try:
+                found.append(open_package(tree, path.rpartition("/")[0], memo))
+            except FileError:
+                continue
+    return [package for package in found if all(package.name != other.name for other in local)]
+
+
+def _has_lock(root: Package) -> bool:
+    return join(root.folder, LOCK_FILE) in root.tree.files
+
+
+def _entries(local: list[Package], memo: Memo) -> list[dict[str, Any]]:
+    try:
+        locked = as_list(read_mapping(local[0].tree, join(local[0].folder, LOCK_FILE), memo).get("packages"))
+    except FileError:
+        locked = []
+    return [*map(as_dict, locked), *(entry for package in local for entry in dependencies(package, memo, []))]
+
+
+def _origin(entry: dict[str, Any]) -> str | None:
+    origin = next((str(entry[key]) for key in _ORIGINS if key in entry), None)
+    return origin and join(origin, str(entry["subdirectory"])) if entry.get("subdirectory") else origin
+
+
+def _pins(local: list[Package], memo: Memo) -> dict[str, str]:
+    """For each package's origin, the version that the lock file gives and the one that packages.yml asks for."""
+    versions: dict[str, list[Any]] = {}
+    for entry in _entries(local, memo):
+        version = entry.get("version", entry.get("revision"))
+        if (origin := _origin(entry)) and version not in versions.setdefault(origin, []):
+            versions[origin].append(version)
+    return {origin: f"{origin} {json.dumps(found)}" for origin, found in versions.items()}
+
+
+def _origins(packages: list[Package], origins: set[str], local: list[Package], memo: Memo) -> dict[str, str]:
+    """Which origin each installed package came from. Only newer lock files say, so the rest go by name."""
+
+    def bare(name: str) -> str:
+        last = name.removesuffix(".git").rstrip("/").rpartition("/")[2].lower().replace("-", "_")
+        return last.removeprefix("dbt_").removesuffix("_dbt")
+
+    named = {str(entry["name"]): _origin(entry) for entry in _entries(local, memo) if entry.get("name")}
+    by_name = {bare(origin): origin for origin in sorted(origins)}
+    found = {p.name: origin for p in packages if (origin := named.get(p.name) or by_name.get(bare(p.name)))}
+    needed = {bare(_origin(e) or "") for package in packages for e in dependencies(package, memo, [])}
+    unmatched = [package.name for package in packages if package.name not in found and bare(package.name) not in needed]
+    return found | dict(zip(unmatched, sorted(origins - set(found.values())), strict=False))
+
+
+def _in_version(
+    package: Package, pin: str, disk_pin: str | None, root: Package, settings: Settings, memo: Memo
+) -> Package:
+    """`package` as installed if that is the version `pin`, else that version from memory, else a stand-in."""
+    stamp = digest("installed", sorted(package.tree.files[path] for path in package.tree.under(package.folder)))
+    installed_pin = memo.get(stamp, str)
+    if disk_pin is not None and _is_newer_than_its_pin(package, root, settings):
+        if installed_pin != disk_pin:
+            memo.put(stamp, disk_pin)
+            memo.put(digest("package", disk_pin), _contents(package))
+        installed_pin = disk_pin
+    elif installed_pin is None and disk_pin is not None:
+        # A checkout touched the lock file since `dbt deps`. Most likely the two still agree.
+        installed_pin = disk_pin
+    if pin == installed_pin:
+        return replace(package, pin=pin)
+    return _recall(pin, package.folder.rpartition("/")[0], memo) or replace(package, pin=pin, is_stand_in=True)
+
+
+def _is_newer_than_its_pin(package: Package, root: Package, settings: Settings) -> bool:
+    assert settings.disk is not None
+    installed = (settings.disk / package.project_file).stat().st_ctime_ns
+    sources = [settings.disk / root.folder / name for name in (*DEPENDENCY_FILES, LOCK_FILE)]
+    return all(path.stat().st_mtime_ns <= installed for path in sources if path.exists())
+
+
+def _contents(package: Package) -> dict[str, bytes]:
+    paths = [package.project_file, *(path for kind in _READ_KINDS for path, _ in package.files(kind))]
+    start = len(package.folder) + 1
+    # Of a seed, only the header is ever read.
+    return {path[start:]: package.tree.read(path)[: 100_000 if path.endswith(".csv") else None] for path in paths}
+
+
+def _recall(pin: str, install_folder: str, memo: Memo) -> Package | None:
+    contents = memo.get(digest("package", pin), dict[str, bytes])
+    if contents is None:
+        return None
+    probe = Tree({PROJECT_FILE: digest(contents[PROJECT_FILE])}, contents.__getitem__)
+    folder = f"{install_folder}/{open_package(probe, '', memo).name}"
+    files = {f"{folder}/{path}": digest(data) for path, data in contents.items()}
+    return replace(open_package(Tree(files, lambda path: contents[path[len(folder) + 1 :]]), folder, memo), pin=pin)

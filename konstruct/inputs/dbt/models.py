@@ -1,0 +1,239 @@
+"""dbt's second pass over a node, with `execute` true: its SQL, and the analysis of that SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from konstruct.core.errors import FileError
+from konstruct.core.memo import digest
+from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, Problem, Shape, SqlError
+from konstruct.inputs.dbt import snapshots
+from konstruct.inputs.dbt.adapter import NEEDS_DATA, SAVE_SOURCES
+from konstruct.inputs.dbt.context import Context
+from konstruct.inputs.dbt.lines import source_line
+from konstruct.inputs.dbt.nodes import DbtNode, Outcome
+from konstruct.inputs.dbt.parsing import RENDER_ERRORS
+from konstruct.inputs.dbt.project import SEPARATOR, DbtProject, Questions
+from konstruct.inputs.dbt.recall import Recalled, recall
+from konstruct.inputs.dbt.relations import relation_key
+from konstruct.inputs.dbt.settings import Fault
+from konstruct.inputs.jinja import limits
+
+if TYPE_CHECKING:
+    from konstruct.core.sql.scope import Query
+
+PYTHON_MODEL = "it is a Python model"
+# What a node's author controls, as against what reaches it from upstream.
+_OWN_INPUTS = ("macro", "var", "env", "package", "dispatch", "target")
+
+Render = Callable[[Context], str]
+
+
+def read_sql_node(project: DbtProject, node: DbtNode, render: Render | None = None) -> Outcome:
+    """A model, snapshot or test. `render` makes its SQL when that is not the node's own template."""
+    if node.path.endswith(".py"):
+        return _python_model(project, node)
+    settings = project.settings
+    compiled = settings.evidence.compiled.get(node.id)
+    key = digest(
+        "run",
+        node.id,
+        node.path,
+        node.content,
+        node.first_line,
+        node.config,
+        node.relation,
+        node.refs,
+        settings.adapter,
+        settings.dialect,
+        compiled,
+    )
+
+    def is_whole(outcome: Outcome) -> bool:
+        return all(project.memo.has(analysis) for analysis in outcome.analyses)
+
+    return recall(project, key, list[Recalled[Outcome]], lambda questions: _read(questions, node, render), is_whole)
+
+
+def analyses_of(project: DbtProject, node: DbtNode, render: Render | None = None) -> list[Analysis]:
+    """The analyses behind a node's outcome, made again if the cache has lost them since."""
+    found = [project.memo.get(key, Analysis) for key in project.outcome(node).analyses]
+    if None in found:
+        keys = _read(Questions(project), node, render)[0].analyses
+        found = [project.memo.get(key, Analysis) for key in keys]
+    return [analysis for analysis in found if analysis is not None]
+
+
+def _python_model(project: DbtProject, node: DbtNode) -> Outcome:
+    parents, lost = project.follow_refs(node)
+    declared = {project.dialect.fold(c.name, c.quote): c.data_type for c in (node.entry.columns if node.entry else [])}
+    return Outcome(
+        Shape(node.id, node.label, declared, open=True),
+        parents=parents,
+        lost=lost,
+        failure=Fault(PYTHON_MODEL, node.path, None, "Konstruct does not run Python. Review this model by hand."),
+    )
+
+
+def _read(questions: Questions, node: DbtNode, render: Render | None) -> tuple[Outcome, bool]:
+    outcome = Outcome(Shape(node.id, node.label, open=True))
+    context = Context(questions, node, execute=True)
+    is_repeatable = True
+    try:
+        _one_run(context, outcome, render)
+        if context.found.looked_for_itself and node.materialized not in ("table", "view", "ephemeral", "test"):
+            context = Context(questions, node, execute=True, incremental=True)
+            context.adapter.own_shape = outcome.shape
+            _one_run(context, outcome, render)
+    except RENDER_ERRORS as error:
+        is_repeatable = not isinstance(error, limits.OutOfTime)
+        for ref in node.refs:
+            context.relation(ref)
+        _keep(context, outcome)
+        outcome.failure = error.fault if isinstance(error, _Unreadable) else context.failure(error)
+        outcome.shape, outcome.analyses, outcome.signature = Shape(node.id, node.label, open=True), [], ""
+        # Where a macro's mistake is can change with no change to any answer.
+        is_repeatable = is_repeatable and outcome.failure.path == node.path
+    asked = questions.asked.items()
+    outcome.inputs = {question: answer for question, answer in asked if question.split(SEPARATOR)[0] in _OWN_INPUTS}
+    return outcome, is_repeatable
+
+
+class _Unreadable(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+def rendered_sql(context: Context, render: Render | None = None) -> str:
+    node = context.node
+    context.note_package(node.package.name)
+    with limits.limited():
+        sql = render(context) if render else context.render(node.source_text())
+    return snapshots.with_history_columns(sql, node) if node.kind == "snapshot" else sql
+
+
+def _keep(context: Context, outcome: Outcome) -> None:
+    found = context.found
+    outcome.parents = list(dict.fromkeys([*outcome.parents, *found.tables.values()]))
+    outcome.lost = list(dict.fromkeys([*outcome.lost, *found.lost]))
+    outcome.gaps = list(dict.fromkeys([*outcome.gaps, *found.gaps]))
+
+
+def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
+    # The parser is loaded only when something has to be parsed.
+    from konstruct.core.sql import compare, summary
+
+    node, project = context.node, context.project
+    try:
+        sql = rendered_sql(context, render)
+    except RENDER_ERRORS:
+        if _dbts_own_sql(context) is None:
+            raise
+        sql = ""
+        context.gap("the template does not render offline", NEEDS_DATA)
+    # A ref that only a hook or a comment holds still orders the build.
+    for ref in node.refs:
+        context.relation(ref)
+    if any(gap.remedy == NEEDS_DATA for gap in context.found.gaps) and (compiled := _dbts_own_sql(context)):
+        sql = compiled
+        context.found.gaps = {gap: None for gap in context.found.gaps if gap.remedy != NEEDS_DATA}
+    shapes: dict[tuple[str, ...], Shape] = {}
+
+    def table(parts: tuple[str, ...]) -> Shape:
+        return shapes.get(parts) or shapes.setdefault(parts, shape_of(context, parts))
+
+    try:
+        analysis = summary.analyse_query(sql, project.dialect, table)
+    except SqlError as error:
+        line = node.first_line - 1 + source_line(_source(node), sql, error.line)
+        remedy = (
+            NEEDS_DATA
+            if UNKNOWN_VALUE in sql
+            else "Fix the SQL. If the warehouse accepts it, check `adapter` in konstruct.toml."
+        )
+        raise _Unreadable(Fault(str(error), node.path, line, remedy)) from None
+    problems = [
+        *analysis.problems,
+        *(problem for query in context.found.queries for problem in _probe(query, context, table)),
+    ]
+    if any(gap.blind for gap in context.found.gaps):
+        # The SQL is then a guess, and so is its width.
+        problems = [problem for problem in problems if problem.kind == "missing"]
+    for problem in problems:
+        line = source_line(_source(node), sql, problem.line, problem.name.rpartition(".")[2].strip('"'))
+        if all((known.kind, known.name) != (problem.kind, problem.name) for known in outcome.problems):
+            outcome.problems.append(replace(problem, line=node.first_line - 1 + line))
+    for reason in analysis.gaps:
+        context.gap(reason, SAVE_SOURCES, blind=False)
+    _keep(context, outcome)
+    outcome.parents = list(dict.fromkeys([*outcome.parents, *(r for r in analysis.relations if r != node.id)]))
+    key = digest("analysis", sql, project.settings.dialect, list(shapes.items()))
+    project.memo.put(key, analysis)
+    outcome.analyses.append(key)
+    outcome.signature = digest(outcome.signature, compare.signature(analysis))
+    if not context.incremental:
+        outcome.shape = analysis.shape(node.id, node.label)
+        if any(UNKNOWN_VALUE in name.lower() for name in outcome.shape.columns):
+            outcome.shape.open = True
+
+
+def _source(node: DbtNode) -> str:
+    try:
+        return "" if node.test else node.source_text()
+    except FileError:
+        return ""
+
+
+def _dbts_own_sql(context: Context) -> str | None:
+    """What dbt compiled this very file to, if a manifest says."""
+    compiled = context.project.settings.evidence.compiled.get(context.node.id)
+    is_current = compiled is not None and compiled.source == digest(_source(context.node).strip())
+    return compiled.sql if compiled and is_current and not context.incremental else None
+
+
+def _probe(query: str, context: Context, table: Callable[[tuple[str, ...]], Shape]) -> list[Problem]:
+    """The columns that a query run by the template reads and that are not there."""
+    from konstruct.core.sql import summary
+
+    try:
+        notes = summary.bind_query(query, context.project.dialect, table)[1]
+    except SqlError:
+        return []
+    return [replace(problem, line=None) for problem in notes.problems if problem.kind == "missing"]
+
+
+def shape_of(context: Context, parts: tuple[str, ...]) -> Shape:
+    """The relation that a name in a node's SQL stands for."""
+    node, name = context.node, ".".join(parts)
+    own = relation_key(*node.relation) if node.relation else ""
+    if own == name or own.endswith(f".{name}"):
+        asked_for = context.found.tables.get(name)
+        if asked_for is None:
+            return context.adapter.own_shape or Shape(node.id, node.label, open=True)
+    tables = context.found.tables
+    node_id = tables.get(name) or next((found for key, found in tables.items() if key.endswith(f".{name}")), None)
+    if node_id is None:
+        # A name typed out in full. It orders no build, so its columns are not relied on.
+        named = context.ask("table", name)
+        return (
+            Shape(named[0][0], context.project.nodes[named[0][0]].label, open=True)
+            if named
+            else Shape(f"table.{name}", name, open=True)
+        )
+    shape: Shape = context.ask("shape", node_id)
+    return shape
+
+
+def expanded_query(project: DbtProject, node: DbtNode, upstream: dict[str, Query]) -> Query:
+    """A model's query with those in `upstream` put in place of their relations, as if they were its CTEs."""
+    from konstruct.core.sql import summary
+
+    context = Context(Questions(project), node, execute=True)
+
+    def table(parts: tuple[str, ...]) -> Shape | Query:
+        shape = shape_of(context, parts)
+        return upstream.get(shape.id, shape)
+
+    return summary.bind_query(rendered_sql(context), project.dialect, table)[0]

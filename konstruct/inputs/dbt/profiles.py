@@ -1,0 +1,114 @@
+"""Finds a project's adapter type and target without connecting to anything."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from konstruct.core import yamlio
+from konstruct.core.errors import FileError
+from konstruct.core.files import decode
+from konstruct.core.sql.dialects import DIALECT_NAMES
+from konstruct.core.tree import Tree, join
+from konstruct.inputs.dbt.values import ValueRenderer
+
+# Credentials are never read, so that no template can print them.
+_TARGET_FIELDS = (
+    "type", "schema", "database", "dbname", "project", "dataset", "catalog", "warehouse", "role", "threads", "path",
+    "location", "method",
+)  # fmt: skip
+_REQUIREMENT_FILES = ("requirements.txt", "pyproject.toml", "Pipfile", "requirements.in", "environment.yml")
+
+
+def profile_files(tree: Tree, folder: str) -> list[str]:
+    """The repository's profiles, the nearest to the project first."""
+
+    def distance(path: str) -> tuple[int, int, bool, str]:
+        steps = posixpath.relpath(f"/{posixpath.dirname(path)}", f"/{folder}").split("/")
+        # Of a set of profiles for several warehouses, DuckDB's is the one that runs anywhere.
+        return steps.count(".."), len(steps) - steps.count("."), "duckdb" not in path, path
+
+    return sorted((path for path in tree.files if path.rpartition("/")[2] == "profiles.yml"), key=distance)
+
+
+def find_target(tree: Tree, folder: str, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+    """The fields of the project's target in a committed profile, or nothing."""
+    for path in profile_files(tree, folder):
+        try:
+            if target := _target_in(tree.text(path), profile, wanted, values):
+                return target
+        except FileError:
+            continue
+    return {}
+
+
+def _target_in(text: str, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+    document = yamlio.load(text)
+    entry = document.get(profile) if isinstance(document, dict) else None
+    outputs = entry.get("outputs") if isinstance(entry, dict) else None
+    if not isinstance(entry, dict) or not isinstance(outputs, dict) or not outputs:
+        return {}
+    name = wanted or str(values.lenient(entry.get("target", "default")))
+    output = outputs.get(name)
+    if output is None:
+        first, output = next(iter(outputs.items()))
+        name = wanted or str(first)
+    if not isinstance(output, dict) or "type" not in output:
+        return {}
+    return {"name": name} | {key: values.lenient(output[key]) for key in _TARGET_FIELDS if key in output}
+
+
+def user_profiles() -> Path:
+    return Path(os.environ.get("DBT_PROFILES_DIR") or Path.home() / ".dbt") / "profiles.yml"
+
+
+def users_adapter(profile: str, wanted: str | None, values: ValueRenderer) -> str | None:
+    """Only the type is taken from the user's own profile: the rest differs from one developer to the next."""
+    try:
+        return _target_in(decode(user_profiles().read_bytes()), profile, wanted, values).get("type")
+    except (OSError, FileError):
+        return None
+
+
+def required_adapter(tree: Tree, folder: str) -> str | None:
+    """The one adapter that the nearest Python requirements name."""
+    for parent in _ancestors(folder):
+        paths = [path for name in _REQUIREMENT_FILES if (path := join(parent, name)) in tree.files]
+        text = b" ".join(tree.read(path) for path in paths).decode(errors="replace")
+        named = set(re.findall(r"\bdbt[-_](\w+)", text)) & set(DIALECT_NAMES)
+        if len(named) == 1:
+            return str(named.pop())
+    return None
+
+
+def _ancestors(folder: str) -> Iterator[str]:
+    yield folder
+    while folder:
+        folder = posixpath.dirname(folder)
+        yield folder
+
+
+def completed(fields: Mapping[str, Any], profile: str) -> dict[str, Any]:
+    """A target with the fields that every adapter gives one, under each of their names."""
+    target = {"name": "dev", "threads": 1, "profile_name": profile, **fields}
+    adapter = target["type"] = str(target["type"]).lower()
+    database = next((target[key] for key in ("database", "dbname", "project", "catalog") if target.get(key)), None)
+    if adapter == "duckdb" and not database:
+        path = str(target.get("path") or ":memory:")
+        database = "memory" if path == ":memory:" else Path(path.removeprefix("md:")).stem
+    target["database"] = str(database or "warehouse")
+    target["schema"] = str(
+        target.get("schema") or target.get("dataset") or ("main" if adapter == "duckdb" else "public")
+    )
+    target["target_name"] = target["name"]
+    if adapter == "bigquery":
+        target |= {"project": target["database"], "dataset": target["schema"]}
+    elif adapter in ("postgres", "redshift"):
+        target["dbname"] = target["database"]
+    elif adapter in ("databricks", "trino"):
+        target["catalog"] = target["database"]
+    return target

@@ -1,0 +1,219 @@
+"""A properties file (schema.yml), reduced to what Konstruct reads. Jinja in its values is left as written."""
+
+from __future__ import annotations
+
+import csv
+import io
+from dataclasses import dataclass, field
+from typing import Any
+
+from konstruct.core import yamlio
+from konstruct.core.errors import FileError
+from konstruct.inputs.dbt.packages import as_dict, as_list
+
+_TEST_SETTINGS = frozenset(
+    {"config", "name", "description", "test_name", "arguments", "severity", "tags", "enabled", "where", "limit"}
+    | {"warn_if", "error_if", "fail_calc", "store_failures", "store_failures_as", "meta", "database", "schema", "alias"}
+)
+_SOURCE_SETTINGS = ("database", "schema", "quoting", "overrides", "loader")
+
+
+@dataclass
+class TestSpec:
+    macro: str  # `unique`, or `dbt_utils.expression_is_true`
+    column: str | None
+    arguments: dict[str, Any]
+    config: dict[str, Any]
+    name: str | None
+    line: int | None
+
+
+@dataclass
+class ColumnSpec:
+    name: str
+    description: str | None = None
+    data_type: str | None = None
+    quote: bool = False
+    line: int | None = None
+    meta: dict[str, Any] | None = None
+    tags: list[str] | None = None
+
+
+@dataclass
+class Entry:
+    """One model, version of a model, seed, snapshot, source table, exposure or unit test."""
+
+    section: str
+    name: str
+    line: int | None
+    description: str | None = None
+    config: dict[str, Any] = field(default_factory=dict)
+    columns: list[ColumnSpec] = field(default_factory=list)
+    tests: list[TestSpec] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)  # what only its section has
+
+
+@dataclass
+class Properties:
+    entries: list[Entry] = field(default_factory=list)
+    errors: list[tuple[str, int | None]] = field(default_factory=list)
+    is_readable: bool = True
+
+
+def parse(text: str) -> Properties:
+    result = Properties()
+    document = yamlio.load(text)
+    if document is not None and not isinstance(document, dict):
+        raise FileError("the file should hold a mapping of keys to values", 1)
+    for section, read in _SECTIONS.items():
+        items = (document or {}).get(section)
+        for item in items if isinstance(items, list) else as_list(items):
+            try:
+                result.entries += read(section, _named(item, f"an item of '{section}'", _line(document)))
+            except FileError as error:
+                result.errors.append((str(error), error.line))
+    return result
+
+
+def _line(item: object) -> int | None:
+    return item.line if isinstance(item, yamlio.LineDict) else None
+
+
+def _named(item: object, what: str, near: int | None) -> dict[str, Any]:
+    if not isinstance(item, dict) or item.get("name") is None:
+        raise FileError(f"{what} should be a mapping with a name", _line(item) or near)
+    return item
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _config(item: dict[str, Any]) -> dict[str, Any]:
+    """An item's `config`, with the `meta` and `tags` that older files put beside it."""
+    config = {str(key): value for key, value in as_dict(item.get("config")).items()}
+    if meta := as_dict(item.get("meta")) | as_dict(config.get("meta")):
+        config["meta"] = {str(key): value for key, value in meta.items()}
+    if tags := [*as_list(item.get("tags")), *as_list(config.get("tags"))]:
+        config["tags"] = [str(tag) for tag in tags]
+    return config
+
+
+def _tests(item: dict[str, Any], column: str | None) -> list[TestSpec]:
+    return [_test(test, column, _line(item)) for key in ("data_tests", "tests") for test in as_list(item.get(key))]
+
+
+def _test(test: object, column: str | None, line: int | None) -> TestSpec:
+    if isinstance(test, str):
+        return TestSpec(test, column, {}, {}, None, line)
+    if not isinstance(test, dict) or not test:
+        raise FileError("a test should be a name, or a mapping from a name to its arguments", line)
+    macro, body = (test["test_name"], test) if "test_name" in test else next(iter(test.items()))
+    body = as_dict(body)
+    arguments = {str(k): v for k, v in (body | as_dict(body.get("arguments"))).items() if k not in _TEST_SETTINGS}
+    arguments |= {str(key): value for key, value in as_dict(body.get("arguments")).items()}
+    config = {key: body[key] for key in ("where", "enabled", "severity") if key in body} | _config(body)
+    column = _text(arguments.pop("column_name", None)) or column
+    return TestSpec(str(macro), column, arguments, config, _text(body.get("name")), _line(test))
+
+
+def _relation(section: str, item: dict[str, Any]) -> Entry:
+    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    entry.tests = _tests(item, None)
+    for column in as_list(item.get("columns")):
+        if isinstance(column, dict) and "name" not in column and column.keys() & {"include", "exclude"}:
+            continue
+        name = str(_named(column, f"a column of {entry.name}", entry.line)["name"])
+        config, quote = _config(column), bool(column.get("quote"))
+        description, data_type = _text(column.get("description")), _text(column.get("data_type"))
+        entry.columns.append(
+            ColumnSpec(name, description, data_type, quote, _line(column), config.get("meta"), config.get("tags"))
+        )
+        entry.tests += _tests(column, f'"{name}"' if quote else name)
+    if section == "snapshots" and item.get("relation"):
+        entry.extra["relation"] = str(item["relation"])
+    return entry
+
+
+def _models(section: str, item: dict[str, Any]) -> list[Entry]:
+    versions = [version for version in as_list(item.get("versions")) if "v" in as_dict(version)]
+    if not versions:
+        return [_relation(section, item)]
+    numbers = [str(version["v"]) for version in versions]
+    numeric = all(number.replace(".", "", 1).isdigit() for number in numbers)
+    latest = str(item.get("latest_version", max(numbers, key=float) if numeric else max(numbers)))
+    entries = []
+    for version in versions:
+        merged = yamlio.LineDict({**item, **version, "columns": _version_columns(item, version)})
+        merged["config"] = as_dict(item.get("config")) | as_dict(version.get("config"))
+        merged.line = _line(version)
+        entry = _relation(section, merged)
+        entry.extra = {"version": str(version["v"]), "latest": latest, "defined_in": _text(version.get("defined_in"))}
+        entries.append(entry)
+    return entries
+
+
+def _version_columns(model: dict[str, Any], version: dict[str, Any]) -> list[Any]:
+    listed = [as_dict(column) for column in as_list(version.get("columns"))]
+    own = [column for column in listed if "name" in column]
+    rule = next((column for column in listed if "name" not in column), {})
+    included = as_list(rule.get("include", "all"))
+    dropped = [*as_list(rule.get("exclude")), *(column["name"] for column in own)]
+
+    def is_inherited(name: object) -> bool:
+        return (included in (["all"], ["*"]) or name in included) and name not in dropped
+
+    return [column for column in as_list(model.get("columns")) if is_inherited(as_dict(column).get("name"))] + own
+
+
+def _source(section: str, item: dict[str, Any]) -> list[Entry]:
+    entries = []
+    for table in as_list(item.get("tables")):
+        entry = _relation(section, _named(table, f"a table of source {item['name']}", _line(item)))
+        entry.config = _config(item) | entry.config
+        entry.extra = {"source": str(item["name"]), **{key: item[key] for key in _SOURCE_SETTINGS if key in item}}
+        entry.extra |= {"identifier": table["identifier"]} if table.get("identifier") else {}
+        entry.extra["quoting"] = as_dict(item.get("quoting")) | as_dict(table.get("quoting"))
+        entries.append(entry)
+    if item.get("overrides"):
+        whole = {"source": str(item["name"]), **{key: item[key] for key in _SOURCE_SETTINGS if key in item}}
+        entries.append(Entry(section, "", _line(item), extra=whole))
+    return entries
+
+
+def _exposure(section: str, item: dict[str, Any]) -> list[Entry]:
+    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    entry.extra = {key: item[key] for key in ("type", "owner", "url", "maturity") if key in item}
+    entry.extra["depends_on"] = [str(dependency) for dependency in as_list(item.get("depends_on"))]
+    return [entry]
+
+
+def _fixture_columns(fixture: dict[str, Any]) -> list[str]:
+    rows = fixture.get("rows")
+    if isinstance(rows, str):
+        header: list[str] = next(csv.reader(io.StringIO(rows.strip())), []) if fixture.get("format") == "csv" else []
+        return [name.strip() for name in header]
+    return list(dict.fromkeys(str(name) for row in as_list(rows) for name in as_dict(row)))
+
+
+def _unit_test(section: str, item: dict[str, Any]) -> list[Entry]:
+    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    given = [as_dict(fixture) for fixture in as_list(item.get("given"))]
+    subject = f"ref({str(item.get('model'))!r})"
+    fixtures = [(subject, as_dict(item.get("expect")))]
+    fixtures += [
+        (subject if fixture.get("input") == "this" else str(fixture.get("input")), fixture) for fixture in given
+    ]
+    entry.extra["model"] = str(item.get("model"))
+    entry.extra["fixtures"] = [[call, _fixture_columns(rows), _text(rows.get("fixture"))] for call, rows in fixtures]
+    return [entry]
+
+
+_SECTIONS = {
+    "models": _models,
+    "seeds": _models,
+    "snapshots": _models,
+    "sources": _source,
+    "exposures": _exposure,
+    "unit_tests": _unit_test,
+}

@@ -1,0 +1,111 @@
+"""What a generic test reads."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from konstruct.core.memo import digest
+from konstruct.core.sql.records import Problem, Shape
+from konstruct.inputs.dbt import declarations, models, parsing, values
+from konstruct.inputs.dbt.builtins import TemplateError
+from konstruct.inputs.dbt.context import Context
+from konstruct.inputs.dbt.macros import BUILT_IN
+from konstruct.inputs.dbt.nodes import DbtNode, Outcome, Ref
+from konstruct.inputs.dbt.project import DbtProject
+
+_BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
+_PLAIN_NAME = re.compile(r'\w+|"[^"]+"|`[^`]+`')
+_BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*", re.S)
+
+
+def tests_on(project: DbtProject, subject: DbtNode) -> list[DbtNode]:
+    """The enabled generic tests that a relation's properties declare."""
+    if subject.id not in project.generic_tests:
+        tests = declarations.generic_tests(subject)
+        for test in tests:
+            parsing.configure(project, test)
+        project.generic_tests[subject.id] = [test for test in tests if test.enabled]
+    return project.generic_tests[subject.id]
+
+
+def named_columns(project: DbtProject, test: DbtNode) -> list[tuple[DbtNode, str]]:
+    """The columns that a test names outright: its own, and the far end of a relationship."""
+    assert test.test is not None and test.tested is not None
+    named = [(test.tested, test.test.column)]
+    if test.refs and (other := project.resolve(test.package.name, test.refs[0])):
+        named.append((other, test.test.arguments.get("field")))
+    plain = [(node, name) for node, name in named if isinstance(name, str) and _PLAIN_NAME.fullmatch(name)]
+    return [(node, project.dialect.fold(name.strip('"`'), name[0] in '"`')) for node, name in plain]
+
+
+def columns_read(project: DbtProject, test: DbtNode) -> list[tuple[str, str]]:
+    """The relation id and name of each column that a test of any kind is known to read."""
+    named = [(node.id, name) for node, name in named_columns(project, test)] if test.test else []
+    analyses = models.analyses_of(project, test, _render if test.test else None)
+    return list(dict.fromkeys([*named, *(pair for analysis in analyses for pair in analysis.reads)]))
+
+
+def is_built_in(macro: str) -> bool:
+    return macro in _BUILT_IN_TESTS
+
+
+def has_column(shape: Shape, name: str) -> bool:
+    return name in shape.columns or (shape.open and name not in shape.absent)
+
+
+def read_generic_test(project: DbtProject, test: DbtNode) -> Outcome:
+    assert test.test is not None and test.tested is not None
+    spec = test.test
+    named = named_columns(project, test)
+    macro = project.macros.find(test.package.name, f"test_{spec.macro}")
+    is_dbts_own = is_built_in(spec.macro) and macro is not None and macro.package == BUILT_IN
+    if not is_dbts_own or test.config.get("where") or len(named) != 1 + (spec.macro == "relationships"):
+        outcome = models.read_sql_node(project, test, _render)
+        if outcome.failure is None:
+            return outcome
+    # Most tests are one of dbt's four on a plain column, and need no SQL. One that fails to render gets this much.
+    missing = [(node, name) for node, name in named if not has_column(_shape(project, node), name)]
+    parents, lost = project.follow_refs(test)
+    return Outcome(
+        Shape(test.id, test.label),
+        signature=digest(test.content),
+        parents=list(dict.fromkeys([test.tested.id, *parents])),
+        lost=lost,
+        problems=[Problem("missing", name, (node.id,), test.first_line) for node, name in missing],
+    )
+
+
+def _shape(project: DbtProject, node: DbtNode) -> Shape:
+    return (project.owner_of(node.id) or project).outcome(node).shape
+
+
+def _render(context: Context) -> str:
+    test = context.node
+    assert test.test is not None and test.tested is not None and test.tested.entry is not None
+    spec, subject = test.test, test.tested
+    if subject.kind == "source":
+        ref = Ref(subject.name, source=test.tested.entry.extra["source"])
+    else:
+        ref = Ref(subject.name, subject.package.name, subject.version)
+    relation = context.relation(ref)
+    where = test.config.get("where")
+    model = f"(select * from {relation} where {context.render(str(where))}) dbt_subquery" if where else relation
+    arguments = {key: _argument(value, context) for key, value in spec.arguments.items()}
+    if spec.column is not None:
+        arguments["column_name"] = spec.column
+    namespace, _, name = spec.macro.rpartition(".")
+    macro = (context.get(namespace) or {}).get(f"test_{name}") if namespace else context.get(f"test_{name}")
+    if macro is None:
+        raise TemplateError(f"there is no test '{spec.macro}'")
+    return str(macro(**{"model": model, **arguments}))
+
+
+def _argument(value: Any, context: Context) -> Any:
+    if isinstance(value, dict):
+        return {key: _argument(item, context) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_argument(item, context) for item in value]
+    if isinstance(value, str) and _BARE_CALL.fullmatch(value):
+        value = f"{{{{ {value} }}}}"
+    return values.native(value, context) if values.has_jinja(value) else value

@@ -1,0 +1,62 @@
+"""REPORT.md: a page about the project, and about how much of it Konstruct understood."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+
+from konstruct.core import markdown
+from konstruct.core.document import Block, Heading, Paragraph, Table, Text, name, section
+from konstruct.core.files import write_atomically
+from konstruct.core.graph import Graph, Node
+from konstruct.core.names import counted, joined
+
+_MOST_READ = 10
+
+
+def render(graph: Graph) -> str:
+    kinds = graph.stats()["nodes"]
+    statuses = graph.meta.get("models", {})
+    blocks: list[Block] = [
+        Heading(str(graph.meta.get("name", "Project")), 1),
+        Paragraph(f"{joined([counted(count, kind) for kind, count in sorted(kinds.items())], len(kinds))}."),
+        Heading("dbt projects"),
+        Table(
+            ["Name", "Folder", "Adapter", "Read from"], [_project_row(p) for p in graph.meta.get("dbt_projects", [])]
+        ),
+        Heading("Coverage"),
+        Paragraph(f"Models: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."),
+        *_gaps(graph),
+        *_most_read(graph),
+        *section("Warnings", graph.warnings),
+    ]
+    return markdown.draw(blocks) + "\n"
+
+
+def write(graph: Graph, path: Path) -> Path:
+    return write_atomically(path, render(graph))
+
+
+def _project_row(project: dict[str, str]) -> list[Text]:
+    origin = f"files, and the artefacts of dbt {project['dbt_version']}" if project["dbt_version"] else "files"
+    return [name(project["name"]), name(project["path"]), project["adapter"], origin]
+
+
+def _gaps(graph: Graph) -> list[Block]:
+    rows: list[list[Text]] = []
+    for node in graph.relations():
+        if node.attrs.get("status", "exact") != "exact":
+            star = {"reason": "a star carries unknown columns", "remedy": "Run `konstruct build --save-sources`."}
+            gap = node.attrs.get("gaps", [star])[0]
+            rows.append([name(graph.label(node)), node.attrs["status"], gap["reason"], gap["remedy"]])
+    return [Table(["Relation", "Status", "Why", "Remedy"], rows)] if rows else []
+
+
+def _most_read(graph: Graph) -> list[Block]:
+    readers = Counter(edge.source for edge in graph.edges if edge.kind == "feeds" and not edge.attrs)
+
+    def row(node: Node, count: int) -> list[Text]:
+        return [name(graph.label(node)), str(count), str(len(graph.columns_of(node.id))), name(node.path or "")]
+
+    rows = [row(graph.nodes[node_id], count) for node_id, count in readers.most_common(_MOST_READ)]
+    return [Heading("Most read"), Table(["Relation", "Readers", "Columns", "File"], rows)] if rows else []
