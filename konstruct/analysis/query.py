@@ -134,7 +134,8 @@ class Walk(Result):
         return sum(len(items) for items, _ in self._groups())
 
     def summary(self) -> str:
-        return f"{joined([counted(len(items), noun) for items, noun in self._groups() if items]) or 'Nothing'} {self.direction}."
+        counts = [counted(len(items), noun) for items, noun in self._groups() if items]
+        return f"{joined(counts) or 'Nothing'} {self.direction}."
 
     def view(self) -> list[Block]:
         title = "Impact of " if self.direction == "downstream" else "Trace of "
@@ -199,7 +200,7 @@ class PathResult(Result):
         return bool(self.steps)
 
     def view(self) -> list[Block]:
-        ends = [name(self.start.label), " to ", name(self.end.label)]
+        ends: list[str | Span] = [name(self.start.label), " to ", name(self.end.label)]
         if not self.found:
             return [Paragraph(["There is no path from ", *ends, "."])]
         rows: list[list[Text]] = []

@@ -27,9 +27,7 @@ def digest(*parts: object) -> str:
     return blake2b(repr(parts).encode(errors="replace"), digest_size=12).hexdigest()
 
 
-@cache
-def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(kind)
+_decoder: Callable[[Any], msgspec.msgpack.Decoder[Any]] = cache(msgspec.msgpack.Decoder)
 
 
 class Memo:

@@ -25,11 +25,14 @@ class _Loader(yaml.CSafeLoader):
         mapping.line = node.start_mark.line + 1
         return mapping
 
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
+
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_located)
 # Dates stay as typed, so that everything loaded is also JSON.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_text)
+_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_text)
 
 
 def load(text: str) -> Any:
@@ -63,7 +66,8 @@ def _check_size(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = open_collections.pop()
             sizes[anchor or ""] = total - start
+        line = event.start_mark.line + 1 if event.start_mark else None
         if len(open_collections) > DEEPEST_NESTING:
-            raise FileError(f"the YAML is nested more than {DEEPEST_NESTING} levels deep", event.start_mark.line + 1)
+            raise FileError(f"the YAML is nested more than {DEEPEST_NESTING} levels deep", line)
         if total > MOST_VALUES:
-            raise FileError(f"the YAML expands to more than {MOST_VALUES:,} values", event.start_mark.line + 1)
+            raise FileError(f"the YAML expands to more than {MOST_VALUES:,} values", line)

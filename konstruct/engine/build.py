@@ -133,13 +133,13 @@ def _warnings(reader: Reader, reading: Reading) -> list[str]:
         failure = project.outcome(node).failure
         if failure is not None and failure.message != PYTHON_MODEL:
             faults.append(replace(failure, message=f"{node.label} cannot be read: {failure.message}"))
-        faults += [defect.as_fault() for defect in defects_of(project, node)]
+        faults += [defect.as_fault() for defect in defects_of(project, node) if defect.is_certain]
     return [reader.described(fault) for fault in faults]
 
 
 def _meta(workspace: Workspace, reading: Reading) -> dict[str, Any]:
     folders = sorted({workspace.folder, *(folder for project in reading.projects for folder in project.folders())})
-    statuses = Counter(p.outcome(node).status for p, node in reading.nodes() if node.kind == "model")
+    statuses: Counter[str] = Counter(p.outcome(node).status for p, node in reading.nodes() if node.kind == "model")
     projects = [
         {
             "name": project.root.name,

@@ -64,7 +64,7 @@ def _python(reader: Reader, root: Package) -> str:
 
 
 def _input_files(reader: Reader, root: Package) -> dict[str, str]:
-    files = {}
+    files: dict[str, str] = {}
     for package in with_local_packages(root, reader.settings(root), reader.memo, []):
         paths = [path for kind in ("model", "seed", "snapshot", "test", "macro") for path, _ in package.files(kind)]
         paths += [join(package.folder, name) for name in (PROJECT_FILE, LOCK_FILE, "profiles.yml", *DEPENDENCY_FILES)]

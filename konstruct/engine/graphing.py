@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from konstruct.core.errors import located
 from konstruct.core.graph import Graph, Node, column_id
+from konstruct.core.graph.elements import NodeKind
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.records import Analysis
 from konstruct.engine.reading import Reading
@@ -82,10 +83,19 @@ def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: D
         attrs["conditions"] = list(dict.fromkeys(text for analysis in analyses for text in analysis.conditions))
         attrs["formulas"] = analyses[0].terms
     relation = None if node.materialized == "ephemeral" else project.relation_of(node).key()
-    description = describe(node.package, entry and entry.description)
+    description = describe(node.package, entry.description if entry else None)
     drawn = Node(
-        node.id, node.kind, node.name, None, relation, description, None, drawing.shown(node.path), [_ORIGIN], attrs
-    )  # type: ignore[arg-type]
+        node.id,
+        cast("NodeKind", node.kind),
+        node.name,
+        None,
+        relation,
+        description,
+        None,
+        drawing.shown(node.path),
+        [_ORIGIN],
+        attrs,
+    )
     graph.add_node(drawn)
     for parent in outcome.parents:
         graph.add_edge(parent, node.id, "feeds")
@@ -102,7 +112,7 @@ def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: D
         if name in computed:
             column_attrs |= {"expression": computed[name][1].expression, "formula": computed[name][0]}
         data_type = catalog.get(name) or (spec and spec.data_type) or outcome.shape.columns.get(name)
-        description = describe(node.package, spec and spec.description)
+        description = describe(node.package, spec.description if spec else None)
         graph.add_column(drawn, name, data_type=data_type, description=description, origin=_ORIGIN, attrs=column_attrs)
         if node.kind == "source":
             for seed in outcome.parents:

@@ -9,6 +9,7 @@ from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Pair, Sides, Version
 from konstruct.core.names import closest
 from konstruct.inputs.dbt import tests
+from konstruct.inputs.dbt.adapter import SAVE_SOURCES
 from konstruct.inputs.dbt.defects import Defect, called, defects_of, line_holding
 from konstruct.inputs.dbt.models import analyses_of
 from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode
@@ -39,7 +40,8 @@ def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
             known = {_identity(defect) for defect in defects_of(old.project, old.node)} if now and old else set()
             found += [d for d in now if _identity(d) not in known and not _is_doubtful(sides, pair, d)]
     found += _reads_hidden_by_stars(sides, edits)
-    return [_with_culprit(defect, edits) for defect in found]
+    breaks = [_with_culprit(defect, edits) for defect in found]
+    return [each for each in breaks if each.culprit or each.defect.is_certain]
 
 
 def _identity(defect: Defect) -> tuple[object, ...]:
@@ -96,14 +98,11 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
     """Readers of a removed column, where a star over unknown columns would seem to supply it."""
     gone: dict[str, dict[str, str]] = {}  # by relation id: each column, and the label of the relation that lost it
     for edit in edits:
-        new = edit.pair.new
-        if (
-            new is not None
-            and new.node.kind != "source"
-            and new.outcome.shape.open
-            and not new.outcome.failure
-            and not edit.change.note
-        ):
+        old, new = edit.pair.old, edit.pair.new
+        if old is None or new is None or new.node.kind == "source" or new.outcome.failure:
+            continue
+        # A model whose columns now come from data may still have the ones that it used to spell out.
+        if old.outcome.is_blind or not new.outcome.is_blind:
             names = [
                 name
                 for name, how in edit.differing.items()
@@ -129,7 +128,7 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
             for relation, name in dict.fromkeys(reads):
                 if label := gone.get(relation, {}).get(name):
                     message = f"{called(reader)} reads the column {name}, which {label} no longer selects"
-                    fix = f"Select {name} again, or stop reading it. If a source has it, `konstruct build --save-sources` shows that."
+                    fix = f"Select {name} again, or stop reading it. If the source has it: {SAVE_SOURCES}"
                     yield Defect(
                         reader, "missing", name, message, fix, reader.path, line_holding(reader, name), (relation,)
                     )

@@ -22,10 +22,15 @@ def without_moved_logic(found: Differences, old: Version, new: Version, touched:
     if not expandable.intersection([*old.outcome.parents, *new.outcome.parents]):
         return found
     before, after = _expanded(old, expandable), _expanded(new, expandable)
-    if before is None or after is None or before.rows != after.rows:
+    if before is None or after is None:
         return found
+    if before.rows == after.rows:
+        found = Differences(found.columns)
+    elif not found.conditions_added and not found.conditions_removed:
+        return found  # the rows changed upstream, which would hide a subtle change here
     still = compare(before, after).columns
-    return Differences({name: texts for name, texts in found.columns.items() if name in still or None in texts})
+    found.columns = {name: texts for name, texts in found.columns.items() if name in still or None in texts}
+    return found
 
 
 def _is_plain_query(version: Version) -> bool:
@@ -35,13 +40,7 @@ def _is_plain_query(version: Version) -> bool:
     has_hooks = node.config.get("post_hook") and any(
         "update" in str(hook).lower() or "delete" in str(hook).lower() for hook in node.config["post_hook"]
     )
-    return (
-        is_rebuilt_whole
-        and not has_hooks
-        and not outcome.failure
-        and not outcome.problems
-        and not any(gap.blind for gap in outcome.gaps)
-    )
+    return is_rebuilt_whole and not has_hooks and not outcome.failure and not outcome.problems and not outcome.is_blind
 
 
 def _expanded(version: Version, expandable: set[str]) -> Analysis | None:

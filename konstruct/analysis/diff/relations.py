@@ -77,7 +77,9 @@ def _change(sides: Sides, pair: Pair, status: str) -> RelationChange:
 
 def _why_unreadable(sides: Sides, version: Version) -> str | None:
     failure = version.outcome.failure
-    return failure and f"{failure.message} ({located(sides.reader.workspace.shown(failure.path or ''), failure.line)})"
+    if failure is None:
+        return None
+    return f"{failure.message} ({located(sides.reader.workspace.shown(failure.path or ''), failure.line)})"
 
 
 def _added_or_removed(sides: Sides, pair: Pair) -> Edit:
@@ -172,8 +174,8 @@ def _compare_tables(old: Version, new: Version, edit: Edit, is_rewritten: bool) 
         edit.change.data_changed = is_rewritten
         for name in (name for name, kind in after.columns.items() if before.columns.get(name, kind) != kind):
             edit.differing[name] = "changed"
-            types = (shape.columns[name] or "a type that dbt infers" for shape in (before, after))
-            edit.change.columns.append(ColumnChange(name, "changed", *types))
+            was, now = (shape.columns[name] or "a type that dbt infers" for shape in (before, after))
+            edit.change.columns.append(ColumnChange(name, "changed", was, now))
 
 
 def _compare_settings(old: Version, new: Version, edit: Edit) -> None:

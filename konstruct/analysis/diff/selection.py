@@ -66,7 +66,7 @@ def _inherited(version: Version, dirty: _Dirty) -> set[str]:
     changed = {parent: dirty[parent] for parent in outcome.parents if parent in dirty}
     if not changed:
         return set()
-    if outcome.failure or any(gap.blind for gap in outcome.gaps):
+    if outcome.failure or outcome.is_blind:
         return {_EVERYTHING}
     if version.node.kind == "source":
         return set().union(*changed.values())

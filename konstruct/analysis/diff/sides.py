@@ -159,9 +159,7 @@ def open_sides(
 ) -> Iterator[Sides]:
     """Both sides, read with the head's configuration. dbt's artefacts count only with `run_dbt`."""
     if workspace.repository is None:
-        raise DiffError(
-            f"{workspace.root} is not in a git repository, so there is nothing to compare with. Run `git init` and commit."
-        )
+        raise DiffError(f"{workspace.root} is not in a git repository, so there is no base. Run `git init` and commit.")
     try:
         old, new = _revisions(workspace, workspace.repository, base, head, staged)
     except GitError as error:

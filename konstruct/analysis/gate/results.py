@@ -42,7 +42,8 @@ class Coverage(Record):
 
     def sentence(self) -> str:
         total = self.exact + self.partial + self.opaque
-        text = f"Covered {total - self.opaque:,} of {counted(total, 'model')}: {self.exact:,} exact, {self.partial:,} partial, {self.opaque:,} opaque."
+        statuses = f"{self.exact:,} exact, {self.partial:,} partial, {self.opaque:,} opaque"
+        text = f"Covered {total - self.opaque:,} of {counted(total, 'model')}: {statuses}."
         return (
             f"{text} Compared {self.compared:,} of {counted(self.touched, 'edited relation')} in full."
             if self.touched

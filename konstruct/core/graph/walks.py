@@ -42,7 +42,11 @@ def downstream(graph: Graph, start: Node, max_depth: int | None) -> list[Step]:
         """What takes a column with the rest of its relation: an exposure, a task, a model that cannot be read."""
         for edge, reached in graph.downstream_edges(column.parent or ""):
             node = graph.nodes[reached]
-            if node.kind == "task" or _is_opaque(node) or (node.kind == "exposure" and not graph.fed_by_columns_of(node, graph.nodes[edge.source])):
+            if (
+                node.kind == "task"
+                or _is_opaque(node)
+                or (node.kind == "exposure" and not graph.fed_by_columns_of(node, graph.nodes[edge.source]))
+            ):
                 yield edge, reached
 
     def neighbours(step: Step) -> Iterator[tuple[Edge, str]]:

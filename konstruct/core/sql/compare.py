@@ -59,9 +59,9 @@ def compare(before: Analysis, after: Analysis) -> Differences:
     for name, old_key, new_key in zip(shared, *keys, strict=True):
         if old_key != new_key:
             found.columns[name] = _told_apart(old.values[name], new.values[name])
-    if STAR in shared and STAR not in found.columns and (odd := set(before.absent) ^ set(after.absent)):
-        if not odd <= old.values.keys() | new.values.keys():
-            found.columns[STAR] = _star_text(old, before), _star_text(new, after)
+    unexplained = (set(before.absent) ^ set(after.absent)) - old.values.keys() - new.values.keys()
+    if unexplained and STAR in shared and STAR not in found.columns:
+        found.columns[STAR] = _star_text(old, before), _star_text(new, after)
     for name in [*old.values, *new.values]:
         if name not in new.values:
             found.columns[name] = _with_subqueries(old.values[name]), None

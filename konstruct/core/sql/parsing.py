@@ -9,7 +9,7 @@ from functools import cache
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import SqlError

@@ -48,6 +48,7 @@ class Problem:
     relations: tuple[str, ...] = ()  # the ids of the relations it was looked for in
     line: int | None = None
     detail: str = ""
+    is_certain: bool = True  # False when the SQL itself is a guess
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from sqlglot import exp
 from konstruct.core.sql import calls, joins, names, parsing, rows, stars, terms
 from konstruct.core.sql.expressions import Binder, lateral_aliases
 from konstruct.core.sql.names import Aliases
-from konstruct.core.sql.records import Problem
+from konstruct.core.sql.records import UNKNOWN_VALUE, Problem
 from konstruct.core.sql.scope import Output, Query, Scope, Source
 from konstruct.core.sql.terms import STAR, Term
 
@@ -89,7 +89,9 @@ def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
             scope.unbound.pop(name, None)
             earlier = scope.aliases.pop(name, None) if statement.dialect.aliases_win else None
             found = [earlier] if earlier else _item(binder, item.this, name)
-            if len(found) == 1:
+            if UNKNOWN_VALUE in name.lower():
+                found = [_named_by_data(name, output) for output in found]
+            elif len(found) == 1:
                 scope.aliases.setdefault(name, found[0])
             outputs += found
         elif type(item) is exp.Aliases:
@@ -101,6 +103,12 @@ def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
     return outputs
 
 
+def _named_by_data(pattern: str, output: Output) -> Output:
+    """A column whose name a template took from data may be any column that the query is asked for."""
+    name = Term(terms.LITERAL, pattern.replace(UNKNOWN_VALUE, "?"))
+    return Output(STAR, terms.form("{} AS {}", output.term, name))
+
+
 def _item(binder: Binder, node: exp.Expr, alias: str | None, position: int = 0) -> list[Output]:
     if stars.is_star(node):
         return stars.expand(binder, node)
@@ -109,9 +117,10 @@ def _item(binder: Binder, node: exp.Expr, alias: str | None, position: int = 0) 
         pattern = next((part for part in inside if stars.is_column_pattern(part)), None)
         if pattern is not None and not pattern.args.get("unpack"):
             outputs = []
-            for binder.column in stars.pattern_columns(binder, pattern):
-                name = alias.replace("\\0", binder.column.name) if alias else binder.column.name
-                outputs.append(replace(binder.column, name=name, term=binder.term(node), starred=True))
+            for column in stars.pattern_columns(binder, pattern):
+                binder.column = column
+                name = alias.replace("\\0", column.name) if alias else column.name
+                outputs.append(replace(column, name=name, term=binder.term(node), starred=True))
             binder.column = None
             return outputs
     output = binder.output(node, alias or "")

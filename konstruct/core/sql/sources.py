@@ -252,7 +252,7 @@ def array_join(scope: Scope, join: exp.Expr) -> Item:
     for node in [join.this, *join.expressions]:
         array = node.this if type(node) is exp.Alias else node
         if type(array) is exp.Table:
-            array = exp.column(*reversed(array.parts))
+            array = exp.Column(this=array.this, table=array.args.get("db"))
         name = node.alias or array.name
         columns.append(Output(name, Term(terms.CALL, "UNNEST", (Binder(scope).term(array),))))
     for source in scope.sources:

@@ -68,7 +68,7 @@ class Term:
         self.text = text
         self.args = args
         self.label = label
-        self.digest = _digest(kind, text, [arg.digest for arg in args])
+        self.digest: bytes = _digest(kind, text, [arg.digest for arg in args])
         size = 1
         for arg in value_args(self):
             size += arg.size
@@ -176,7 +176,7 @@ def outlines(roots: Sequence[Term], *, keep_roles: bool) -> list[bytes]:
 def pack(roots: Sequence[Term]) -> str:
     """`roots` as JSON: a table in which each term names its arguments by position, then the roots' positions."""
     positions: dict[bytes, int] = {}
-    table = []
+    table: list[list[object]] = []
     for term in walk(roots):
         positions[term.digest] = len(table)
         label = None if term.label == term.text else term.label

@@ -18,6 +18,10 @@ SAVE_SOURCES = "Run `konstruct build --save-sources` on a trusted project, and c
 NEEDS_DATA = "Only dbt can render this: `konstruct trust`, then `konstruct build`, uses its compiled SQL."
 
 
+class _SomeColumns(list[Column]):
+    """The known columns of a relation that has others too."""
+
+
 class _Switch:
     """A behaviour flag, off as it is by default."""
 
@@ -39,6 +43,7 @@ class Adapter:
         self._context = context
         self._type = context.project.settings.adapter
         self._results: dict[str, Any] = {}
+        self._likely: dict[str, None] = {}
         self.own_shape: Shape | None = None  # on an incremental run, the columns that the full build made
 
     def type(self) -> str:
@@ -104,15 +109,31 @@ class Adapter:
         stored = context.project.dialect.stored
         columns = [Column(self._type, stored(name), kind, unknown_type) for name, kind in shape.columns.items()]
         if shape.open:
-            context.gap(f"the template lists the columns of {shape.label}, which are not all known", SAVE_SOURCES)
-        return columns or ([Column(self._type, UNKNOWN_COLUMNS, None)] if shape.open else [])
+            context.guess(f"the template lists the columns of {shape.label}, which are not all known", SAVE_SOURCES)
+            likely = [name for name in self._likely if name.lower() not in (*shape.columns, *shape.absent)]
+            columns += [Column(self._type, stored(name.lower()), None) for name in likely]
+            return _SomeColumns(columns or [Column(self._type, UNKNOWN_COLUMNS, None)])
+        return columns
+
+    def take_hints(self, arguments: dict[str, Any]) -> None:
+        """Where columns are unknown, those that a macro is told to look for are taken to be there.
+
+        Otherwise `union_relations(include=...)` would find nothing, and Fivetran's staging would be all NULLs.
+        """
+        if isinstance(included := arguments.get("include"), list):
+            self._likely |= dict.fromkeys(name for name in included if isinstance(name, str))
+        found, expected = arguments.get("source_columns"), arguments.get("staging_columns")
+        if isinstance(found, _SomeColumns) and isinstance(expected, list):
+            found += [
+                Column(self._type, str(column.get("name")), None) for column in expected if isinstance(column, dict)
+            ]
 
     def get_missing_columns(self, from_relation: Any, to_relation: Any) -> list[Column]:
         present = {column.name for column in self.get_columns_in_relation(to_relation)}
         return [column for column in self.get_columns_in_relation(from_relation) if column.name not in present]
 
     def _unknown(self, what: str) -> Unknown:
-        return Unknown(lambda: self._context.gap(f"the template depends on {what}", NEEDS_DATA))
+        return Unknown(lambda: self._context.guess(f"the template depends on {what}", NEEDS_DATA))
 
     def execute(self, sql: str, *args: Any, **kwargs: Any) -> tuple[Unknown, Unknown]:
         self._context.found.queries.append(str(sql))

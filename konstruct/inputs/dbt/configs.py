@@ -17,7 +17,7 @@ def from_project(spec: Mapping[str, Any], kind: str, fqn: Sequence[str]) -> list
     """The layers that a dbt_project.yml gives a node, from the widest folder to its own name."""
     level = next((as_dict(spec[key]) for key in _SECTIONS.get(kind, (f"{kind}s",)) if key in spec), {})
     layers = []
-    for name in (*fqn, None):
+    for name in (*fqn, ""):
         # A mapping under a key with no plus is a folder, unless the key is a setting that takes a mapping.
         settings = {
             str(key).lstrip("+ "): value

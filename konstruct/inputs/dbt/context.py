@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 
 from konstruct.core.errors import FileError
+from konstruct.core.sql.records import UNKNOWN_VALUE
 from konstruct.inputs.dbt import builtins, relations
-from konstruct.inputs.dbt.adapter import Adapter
+from konstruct.inputs.dbt.adapter import NEEDS_DATA, Adapter
 from konstruct.inputs.dbt.builtins import MISSING, Returned, TemplateError
 from konstruct.inputs.dbt.nodes import DbtNode, Gap, Ref
 from konstruct.inputs.dbt.project import Questions, as_dbt_sees_it
@@ -34,6 +35,7 @@ class Findings:
     lost: dict[Ref, None] = field(default_factory=dict)
     gaps: dict[Gap, None] = field(default_factory=dict)
     queries: list[str] = field(default_factory=list)
+    is_guess: bool = False  # whether the output rests on data, or on columns that are not all known
     looked_for_itself: bool = False  # whether an incremental run could render otherwise
 
 
@@ -84,6 +86,7 @@ class Context(Mapping[str, Any]):
             try:
                 if self._depth > limits.DEEPEST_CALLS:
                     raise limits.LimitExceeded(f"macros call each other more than {limits.DEEPEST_CALLS} deep")
+                self.adapter.take_hints(kwargs)
                 return self._bind(macro_id)(*args, **kwargs)
             except Returned as returned:
                 return returned.value
@@ -99,7 +102,8 @@ class Context(Mapping[str, Any]):
                 compiled = sandbox.template(self.ask("macro", macro_id), macro_id, not self.execute)
             except FileError as error:
                 raise _BrokenMacro(macro_id, error) from None
-            self._bound[macro_id] = sandbox.run(compiled, self)[1]["_macro"]
+            self._bound[macro_id] = bound = sandbox.run(compiled, self)[1]["_macro"]
+            bound.name = macro_id.partition(".")[2]  # for Jinja's messages
         return self._bound[macro_id]
 
     def note_package(self, name: str) -> None:
@@ -108,6 +112,10 @@ class Context(Mapping[str, Any]):
 
     def gap(self, reason: str, remedy: str, *, blind: bool = True) -> None:
         self.found.gaps[Gap(reason, remedy, blind)] = None
+
+    def guess(self, reason: str, remedy: str) -> None:
+        self.found.is_guess = True
+        self.gap(reason, remedy)
 
     def relation(self, ref: Ref) -> Relation:
         self.found.refs[ref] = None
@@ -121,7 +129,9 @@ class Context(Mapping[str, Any]):
             node_id, relation, _ = answer
             self.found.tables.setdefault(relation.include(database=True).key(), node_id)
             return relation  # type: ignore[no-any-return]
-        if answer is None:
+        if answer is None and UNKNOWN_VALUE in str(ref).lower():
+            self.guess("the template works out which relation to read", NEEDS_DATA)
+        elif answer is None:
             self.found.lost[ref] = None
         return Relation(adapter, None, ref.source or ref.package or "missing", ref.name)
 
@@ -164,9 +174,9 @@ class Context(Mapping[str, Any]):
             remedy = "Check the name. If it belongs to a package, run `dbt deps`."
         for name, line in reversed(frames):
             macro = self.project.macros.get(name)
-            if macro is not None and macro.package in self.project.packages:
-                if self.project.packages[macro.package].pin is None:
-                    return Fault(message, macro.path, macro.line + line - 1, remedy)
+            package = self.project.packages.get(macro.package) if macro else None
+            if macro and package and package.pin is None:
+                return Fault(message, macro.path, macro.line + line - 1, remedy)
         line = frames[0][1] if frames and not frames[0][0] else 1
         return Fault(message, self.node.path, self.node.first_line + line - 1, remedy)
 
@@ -281,8 +291,15 @@ def _public(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: function(*args, **kwargs)
 
 
+def _ref(context: Context) -> Callable[..., Any]:
+    ref = _public(context.ref)
+    # Some packages reach dbt's own settings this way.
+    vars(ref)["config"] = context.adapter.runtime_config
+    return ref
+
+
 _MADE_ON_DEMAND: dict[str, Callable[[Context], Any]] = {
-    "ref": lambda context: _public(context.ref),
+    "ref": _ref,
     "source": lambda context: _public(context.source),
     "env_var": lambda context: _public(context.env_var),
     "render": lambda context: _public(context.render),
@@ -296,7 +313,7 @@ _MADE_ON_DEMAND: dict[str, Callable[[Context], Any]] = {
     "database": lambda context: context.this().database,
     "schema": lambda context: context.this().schema,
     "model": lambda context: _lazy(context.model),
-    "graph": lambda context: _lazy(lambda: copy.deepcopy(context.ask("graph")) if context.execute else {}),
+    "graph": lambda context: _lazy(lambda: context.ask("graph") if context.execute else {}),
     "api": lambda context: relations.api(context.project.settings.adapter, context.ask("project")[1]),
     "modules": lambda context: {name: dict(members) for name, members in builtins.modules().items()},
     "builtins": lambda context: _View(context.built_in, context.__iter__),

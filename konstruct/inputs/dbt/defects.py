@@ -32,6 +32,7 @@ class Defect:
     path: str
     line: int
     relations: tuple[str, ...] = ()  # where a column was looked for
+    is_certain: bool = True
 
     @property
     def key(self) -> tuple[str, str]:
@@ -131,7 +132,17 @@ def _from_problem(project: DbtProject, node: DbtNode, problem: Problem) -> Defec
     else:
         message = f"the union in {called(node)} is out of step: {problem.detail}"
         fix = "Give every branch the same columns in the same order."
-    return Defect(node, problem.kind, name, message, fix, node.path, problem.line or node.first_line, problem.relations)
+    return Defect(
+        node,
+        problem.kind,
+        name,
+        message,
+        fix,
+        node.path,
+        problem.line or node.first_line,
+        problem.relations,
+        problem.is_certain,
+    )
 
 
 def _contract_defects(project: DbtProject, node: DbtNode, shape: Shape) -> Iterator[Defect]:
@@ -148,7 +159,7 @@ def _contract_defects(project: DbtProject, node: DbtNode, shape: Shape) -> Itera
             message = f"the contract of {node.label} promises the column {name}, which it does not select"
             fix = f"Select {name}, or take it out of the contract in a new version of the model."
             yield Defect(node, "contract", name, message, fix, node.entry_path, column.line or 1, (node.id,))
-    if not any(gap.blind for gap in project.outcome(node).gaps):
+    if not project.outcome(node).is_blind:
         for name in (name for name in shape.columns if name not in promised):
             message = f"{node.label} selects the column {name}, which its contract does not list"
             fix = f"Add {name} and its data_type to the contract, or leave it out."

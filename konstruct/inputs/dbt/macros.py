@@ -65,7 +65,8 @@ def _built_in(settings: Settings, memo: Memo) -> dict[str, Macro]:
     key = digest("built-in macros", [sorted(tree.files.values()) for tree in trees])
     macros = {macro.name: macro for macro in memo.remember(key, list[Macro], read)}
     for name, text in settings.evidence.macros.items():
-        macros |= {name: Macro(BUILT_IN, name, "", 1, block.source) for block in blocks.split(text).found[:1]}
+        for block in blocks.split(text).found[:1]:
+            macros[name] = Macro(BUILT_IN, name, "", 1, block.source)
     return macros
 
 
@@ -102,7 +103,7 @@ class MacroLibrary:
         return self.get(f"{package}.{name}") or self.get(f"{self.root}.{name}") or self.get(f"{BUILT_IN}.{name}")
 
     def dispatch(self, package: str, namespace: str, name: str) -> Macro | None:
-        if not namespace:
+        if namespace not in self.by_package and namespace not in self.search_orders:
             candidates = (self.find(package, f"{prefix}__{name}") for prefix in self.prefixes)
         else:
             order = self.search_orders.get(namespace, [self.root, namespace])

@@ -137,7 +137,7 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
     for ref in node.refs:
         context.relation(ref)
     if any(gap.remedy == NEEDS_DATA for gap in context.found.gaps) and (compiled := _dbts_own_sql(context)):
-        sql = compiled
+        sql, context.found.is_guess = compiled, False
         context.found.gaps = {gap: None for gap in context.found.gaps if gap.remedy != NEEDS_DATA}
     shapes: dict[tuple[str, ...], Shape] = {}
 
@@ -158,9 +158,8 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
         *analysis.problems,
         *(problem for query in context.found.queries for problem in _probe(query, context, table)),
     ]
-    if any(gap.blind for gap in context.found.gaps):
-        # The SQL is then a guess, and so is its width.
-        problems = [problem for problem in problems if problem.kind == "missing"]
+    if context.found.is_guess:
+        problems = [replace(problem, is_certain=False) for problem in problems if problem.kind == "missing"]
     for problem in problems:
         line = source_line(_source(node), sql, problem.line, problem.name.rpartition(".")[2].strip('"'))
         if all((known.kind, known.name) != (problem.kind, problem.name) for known in outcome.problems):
@@ -175,8 +174,8 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
     outcome.signature = digest(outcome.signature, compare.signature(analysis))
     if not context.incremental:
         outcome.shape = analysis.shape(node.id, node.label)
-        if any(UNKNOWN_VALUE in name.lower() for name in outcome.shape.columns):
-            outcome.shape.open = True
+        # SQL that rests on a guess may well have more columns than the guess gave it.
+        outcome.shape.open |= context.found.is_guess
 
 
 def _source(node: DbtNode) -> str:

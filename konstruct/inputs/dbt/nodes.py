@@ -89,6 +89,11 @@ class Outcome:
     inputs: dict[str, str] = field(default_factory=dict)  # each macro, var and setting used, with a digest of it
 
     @property
+    def is_blind(self) -> bool:
+        """Whether an edit could change the node's meaning without changing its analysis."""
+        return any(gap.blind for gap in self.gaps)
+
+    @property
     def status(self) -> Status:
         if self.failure is not None:
             return "opaque"

@@ -44,7 +44,7 @@ class DbtProject:
     _by_name: dict[tuple[str, str], list[DbtNode]] = field(default_factory=dict)
     _by_relation: dict[str, list[DbtNode]] = field(default_factory=dict)
     _renderers: dict[str, ValueRenderer] = field(default_factory=dict)
-    _digests: dict[str, str] = field(default_factory=dict)
+    _answers: dict[str, tuple[Any, str]] = field(default_factory=dict)
     _in_progress: set[str] = field(default_factory=set)
 
     @property
@@ -140,14 +140,19 @@ class DbtProject:
             self._in_progress.discard(node.id)
         return self.outcomes[node.id]
 
-    def digest_of(self, question: str) -> str:
-        known = self._digests.get(question)
+    def answer(self, question: str) -> tuple[Any, str]:
+        """The answer to a question, and its digest."""
+        known = self._answers.get(question)
         if known is None:
             topic, *args = question.split(SEPARATOR)
-            known = digest(_ANSWERS[topic](self, *args))
+            value = _ANSWERS[topic](self, *args)
+            known = value, digest(value)
             if topic != "shape" or args[0] not in self._in_progress:
-                self._digests[question] = known
+                self._answers[question] = known
         return known
+
+    def digest_of(self, question: str) -> str:
+        return self.answer(question)[1]
 
 
 def _latest(node: DbtNode) -> str:
@@ -162,11 +167,8 @@ class Questions:
         self.asked: dict[str, str] = {}
 
     def ask(self, topic: str, *args: object) -> Any:
-        words = [str(arg).replace(SEPARATOR, " ") for arg in args]
-        answer = _ANSWERS[topic](self.project, *words)
-        question = SEPARATOR.join((topic, *words))
-        if question not in self.asked:
-            self.asked[question] = self.project.digest_of(question)
+        question = SEPARATOR.join([topic, *[str(arg).replace(SEPARATOR, " ") for arg in args]])
+        answer, self.asked[question] = self.project.answer(question)
         return answer
 
 
@@ -176,17 +178,17 @@ def _name(project: DbtProject, package: str, name: str) -> str | None:
     if macro is None and name in project.macros.by_package:
         return name
     macro = macro or project.macros.find(package, name)
-    return macro and macro.id
+    return macro.id if macro else None
 
 
 def _macro(project: DbtProject, macro_id: str) -> str | None:
     macro = project.macros.get(macro_id)
-    return macro and macro.source
+    return macro.source if macro else None
 
 
 def _dispatch(project: DbtProject, package: str, namespace: str, name: str) -> str | None:
     macro = project.macros.dispatch(package, namespace, name)
-    return macro and macro.id
+    return macro.id if macro else None
 
 
 def _var(project: DbtProject, package: str, name: str) -> list[Any]:
@@ -205,7 +207,7 @@ def _ref(project: DbtProject, package: str, *parts: str) -> tuple[str, Relation,
 
 def _shape(project: DbtProject, node_id: str) -> Shape | None:
     owner = project.owner_of(node_id)
-    return owner and owner.outcome(owner.nodes[node_id]).shape
+    return owner.outcome(owner.nodes[node_id]).shape if owner else None
 
 
 def _table(project: DbtProject, name: str) -> list[tuple[str, str]]:

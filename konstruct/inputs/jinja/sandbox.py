@@ -11,7 +11,7 @@ import jinja2
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment, SecurityError
+from jinja2.sandbox import SandboxedEnvironment
 
 from konstruct.core.errors import FileError
 from konstruct.inputs.jinja import limits
@@ -53,7 +53,7 @@ class _Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
     @staticmethod
-    def concat(parts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(parts: Iterable[str]) -> str:
         kept, size = [], 0
         for part in parts:
             size += len(part)
@@ -67,7 +67,7 @@ class _Sandbox(SandboxedEnvironment):
         return self.concat(str(_printable(value)) for value in values)
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> jinja2.Undefined:
-        raise SecurityError(f"the template reaches for Python internals ('{attribute}')")
+        raise jinja2.exceptions.SecurityError(f"the template reaches for Python internals ('{attribute}')")
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "*" and isinstance(left, int) != isinstance(right, int):
@@ -79,7 +79,7 @@ class _Sandbox(SandboxedEnvironment):
             _check_request("format", left, [right])
         return limits.checked(super().call_binop(context, operator, left, right))
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         limits.step()
         owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
         if isinstance(owner, str | bytes | int):

@@ -31,9 +31,18 @@ class Unknown:
         self._used()
         return False
 
+    # As a number it is 1.
+    def __lt__(self, other: object) -> bool:
+        return len(self) < (other if isinstance(other, int | float) else 0)
+
+    def __le__(self, other: object) -> bool:
+        return len(self) <= (other if isinstance(other, int | float) else 0)
+
     def __gt__(self, other: object) -> bool:
-        self._used()
-        return True
+        return not self <= other
+
+    def __ge__(self, other: object) -> bool:
+        return not self < other
 
     def __iter__(self) -> Iterator[Unknown]:
         self._used()
@@ -55,7 +64,6 @@ class Unknown:
 
     __call__ = __getitem__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _same
     __truediv__ = __rtruediv__ = __floordiv__ = __mod__ = __neg__ = _same
-    __eq__ = __lt__ = __le__ = __contains__ = _no
-    __ge__ = __gt__
+    __eq__ = __contains__ = _no
     __int__ = __index__ = __len__
     __repr__ = __str__

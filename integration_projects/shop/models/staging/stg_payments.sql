@@ -1,0 +1,6 @@
+select
+    id as payment_id,
+    order_id,
+    payment_method,
+    {{ in_dollars('amount') }} as amount
+from {{ ref('raw_payments') }}
