@@ -30,7 +30,7 @@ class Format(StrEnum):
 
 Folder = Annotated[Path, typer.Option("--project", "-C", help="The project, or a folder inside it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Form = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+Form = Annotated[Format, typer.Option("--format", help="text, markdown or json.")]
 Name = Annotated[str, typer.Argument(help="A model, source, column or other node, such as orders or orders.amount.")]
 Depth = Annotated[int | None, typer.Option("--depth", min=0, help="Stop after this many steps.")]
 Base = Annotated[

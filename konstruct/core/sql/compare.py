@@ -54,8 +54,10 @@ def compare(before: Analysis, after: Analysis) -> Differences:
     if old.rows.digest != new.rows.digest:
         found.conditions_removed, found.conditions_added = _changed_conditions(old, new)
         # Every value's digest takes in its rows, so here only an edit to the formula itself counts.
-        keep_roles = sorted(inputs_of(old.rows)) == sorted(inputs_of(new.rows))
-        keys = [_own_formulas(side, shared, keep_roles) for side in (old, new)]
+        keys = [_own_formulas(side, shared, keep_roles=False) for side in (old, new)]
+        if sorted(inputs_of(old.rows)) == sorted(inputs_of(new.rows)):
+            with_roles = [_own_formulas(side, shared, keep_roles=True) for side in (old, new)]
+            keys = keys if _roles_only_turned_round(new, shared, keys, with_roles) else with_roles
     for name, old_key, new_key in zip(shared, *keys, strict=True):
         if old_key != new_key:
             found.columns[name] = _told_apart(old.values[name], new.values[name])
@@ -87,10 +89,24 @@ def _star_text(side: _Side, analysis: Analysis) -> str:
     return printing.to_sql(side.values[STAR]) + (f" EXCLUDE ({', '.join(analysis.absent)})" if analysis.absent else "")
 
 
-def _own_formulas(side: _Side, names: Sequence[str], keep_roles: bool) -> list[bytes]:
+def _own_formulas(side: _Side, names: Sequence[str], *, keep_roles: bool) -> list[bytes]:
     values = [side.values[name] for name in names]
     outlines = terms.outlines(values, keep_roles=keep_roles)
     return [outline + _subquery_outline(value) for outline, value in zip(outlines, values, strict=True)]
+
+
+def _roles_only_turned_round(
+    side: _Side, names: Sequence[str], keys: list[list[bytes]], with_roles: list[list[bytes]]
+) -> bool:
+    """New join conditions can renumber the sides of a self join. Then none of its columns keeps its side."""
+    moved: set[str] = set()
+    stayed: set[str] = set()
+    for name, a, b, a_in_role, b_in_role in zip(names, *keys, *with_roles, strict=True):
+        if a == b:
+            (stayed if a_in_role == b_in_role else moved).update(
+                relation for relation, _ in terms.columns_in(side.values[name])
+            )
+    return moved.isdisjoint(stayed)
 
 
 def _subquery_conditions(value: Term) -> list[Condition]:

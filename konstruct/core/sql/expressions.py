@@ -251,16 +251,21 @@ def _comprehension(binder: Binder, node: exp.Comprehension) -> Term:
 
 
 def _array(binder: Binder, node: exp.Array) -> Term:
-    # sqlglot ends `[a AND b FOR x IN l]` at the AND, which would leave `a` outside the comprehension.
-    if len(node.expressions) == 1 and isinstance(last := node.expressions[0], exp.Connector | exp.Not):
+    # sqlglot ends `[a AND b FOR x IN l]` at the operator, which would leave `a` outside the comprehension.
+    if len(node.expressions) == 1 and isinstance(last := node.expressions[0], exp.Binary | exp.Not):
         whole = last
-        while isinstance(last, exp.Connector | exp.Not):
+        while isinstance(last, exp.Binary | exp.Not):
             last = last.this if isinstance(last, exp.Not) else last.expression
         if type(last) is exp.Comprehension:
             last.replace(last.this)
             last.set("this", whole)
             node.set("expressions", [last])
     return other_syntax.bind(binder, node)
+
+
+def _struct(binder: Binder, node: exp.Struct) -> Term:
+    name = "STRUCT_PACK" if binder.dialect.parser == "duckdb" else "STRUCT"
+    return Term(terms.CALL, name, tuple(binder.terms(node.expressions)))
 
 
 def _subquery(binder: Binder, node: exp.Expr) -> Term:
@@ -332,6 +337,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.Dot: _dot,
     exp.Bracket: _bracket,
     exp.Array: _array,
+    exp.Struct: _struct,
     exp.Lambda: _lambda,
     exp.Comprehension: _comprehension,
     exp.Alias: _inline_alias,

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from konstruct.core.sql import logic, other_syntax, pivots, rows, sources, terms
-from konstruct.core.sql.expressions import Binder
+from konstruct.core.sql import logic, other_syntax, pivots, roles, rows, sources, terms
+from konstruct.core.sql.conditions import conditions_of
+from konstruct.core.sql.expressions import Binder, lateral_aliases
 from konstruct.core.sql.names import Aliases
 from konstruct.core.sql.scope import Output, Scope
 from konstruct.core.sql.sources import Item
@@ -16,22 +17,60 @@ from konstruct.core.sql.terms import STAR, Term
 _PLAIN_KINDS = ("", "INNER", "OUTER", "CROSS")
 
 
-def bind_from(scope: Scope, first: exp.Expr, joins: list[exp.Expr]) -> None:
-    """Fills `scope` with the sources and rows of a FROM clause."""
-    item = _item(scope, first)
-    scope.sources, scope.keys = list(item.sources), dict(item.keys)
-    scope.rows, scope.relations, scope.roles = item.rows, item.relations, item.roles
-    scope.order = () if joins else item.order
+def bind_from(scope: Scope, first: exp.Expr, joins: list[exp.Expr], where: exp.Expr | None = None) -> None:
+    """Fills `scope` with the sources and rows of a FROM clause. `where` may hold more of its join conditions."""
+    items = [_item(scope, first)]
+    clauses: list[exp.Expr] = []
+    _start(scope, items[0])
+    scope.order = () if joins else items[0].order
+    can_renumber = True
     for join in joins:
         if isinstance(join, exp.Lateral):
-            _join(scope, _item(scope, join), exp.Join(side="LEFT" if join.args.get("outer") else None))
+            item, join = _item(scope, join), exp.Join(side="LEFT" if join.args.get("outer") else None)
         elif join.text("kind").upper() == "ARRAY":
-            _join(scope, sources.array_join(scope, join), exp.Join(side=join.args.get("side")))
+            item, join = sources.array_join(scope, join), exp.Join(side=join.args.get("side"))
         else:
-            _join(scope, _item(scope, join.this), join)
+            item = _item(scope, join.this)
+        items.append(item)
+        clauses.append(join)
+        shared = scope.relations & item.relations
+        _join(scope, item.in_role(max(scope.roles, item.roles) + 1, shared) if shared else item, join)
         if join.args.get("pivots"):
             item = pivots.apply_all(scope, _as_item(scope), join.args["pivots"])
             scope.sources, scope.keys, scope.rows = item.sources, {}, item.rows
+        can_renumber = can_renumber and not item.is_lateral and not join.args.get("pivots")
+    if can_renumber and sum(len(item.relations) for item in items) > len(scope.relations):
+        _renumber(scope, items, clauses, where)
+
+
+def _start(scope: Scope, item: Item) -> None:
+    scope.sources, scope.keys = [replace(source) for source in item.sources], dict(item.keys)
+    scope.rows, scope.relations, scope.roles = item.rows, item.relations, item.roles
+
+
+def _join_all(scope: Scope, items: list[Item], clauses: list[exp.Expr]) -> None:
+    _start(scope, items[0])
+    for item, clause in zip(items[1:], clauses, strict=True):
+        _join(scope, item, clause)
+
+
+def _renumber(scope: Scope, items: list[Item], clauses: list[exp.Expr], where: exp.Expr | None) -> None:
+    """Numbers the readings of a relation by how each is joined, so that the order of the joins does not count."""
+    # Negative roles mark every item apart from any roles inside it.
+    trial = replace(scope, aliases={}, unbound=dict(scope.unbound))
+    _join_all(trial, [item.in_role(-1 - n, item.relations) for n, item in enumerate(items)], clauses)
+    predicates = [condition.value for condition in conditions_of(trial.rows, [])]
+    if where is not None:
+        predicates += logic.parts("AND", Binder(trial, lateral_aliases(trial)).term(where.this))
+    ranks = roles.ranks([rows.split_filters(item.rows)[0] for item in items], trial.rows, predicates)
+
+    numbered, seen, role = list(items), frozenset[str](), max(item.roles for item in items)
+    for position in sorted(range(len(items)), key=ranks.__getitem__):
+        if shared := seen & items[position].relations:
+            role += 1
+            numbered[position] = items[position].in_role(role, shared)
+        seen |= items[position].relations
+    _join_all(scope, numbered, clauses)
 
 
 def _item(scope: Scope, node: exp.Expr) -> Item:
@@ -61,8 +100,8 @@ def _as_item(scope: Scope) -> Item:
 
 
 def _join(scope: Scope, item: Item, join: exp.Expr) -> None:
-    if shared := scope.relations & item.relations:
-        item = item.in_role(max(scope.roles, item.roles) + 1, shared)
+    # Joining changes a source, and an item may be joined again with another role.
+    item = replace(item, sources=[replace(source) for source in item.sources])
     side, kind, method = (join.text(key).upper() for key in ("side", "kind", "method"))
     words = [method.replace("NATURAL", ""), side, "" if kind in _PLAIN_KINDS else kind, "JOIN"]
     name = " ".join(filter(None, words))

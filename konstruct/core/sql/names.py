@@ -32,6 +32,7 @@ def resolve(path: Sequence[str], node: exp.Expr, scope: Scope, aliases: Aliases,
     while True:
         found = _in_scope(path, node, level, aliases if level is scope else Aliases.HIDDEN, alias)
         if found is not None:
+            level.correlations += depth > 0
             for _ in range(depth):
                 found = found.valued(rows.in_role(terms.OUTER_QUERY, [found.term])[0])
             return found

@@ -138,6 +138,7 @@ class Scope:
     unbound: dict[str, exp.Expr] = field(default_factory=dict)  # aliases whose expressions are not bound yet
     windows: dict[str, exp.Window] = field(default_factory=dict)
     group_keys: frozenset[bytes] = frozenset()
+    correlations: int = 0  # how often a subquery has read this query's columns
     has_subtotals: bool = False
     generators: list[Term] = field(default_factory=list)  # the unnests in the select list
     pseudo_columns: frozenset[str] = frozenset()

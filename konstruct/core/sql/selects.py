@@ -24,7 +24,8 @@ def bind(node: exp.Select, scope: Scope) -> Query:
     scope.unbound = aliased
     scope.windows = {window.name.lower(): window for window in args.get("windows") or []}
     if args.get("from_"):
-        joins.bind_from(scope, args["from_"].this, [*(args.get("joins") or []), *(args.get("laterals") or [])])
+        joined = [*(args.get("joins") or []), *(args.get("laterals") or [])]
+        joins.bind_from(scope, args["from_"].this, joined, args.get("where"))
     else:
         scope.relations = frozenset({""})
     if args.get("match"):

@@ -26,6 +26,11 @@ class Item:
     order: tuple[Term, ...] = ()
     stars: list[tuple[Source | None, Output]] | None = None  # what `*` gives, when it has several sources
 
+    @property
+    def is_lateral(self) -> bool:
+        """Whether it may read the items before it."""
+        return self.rows.text in ("lateral", "generated")
+
     def flattened(self) -> Query:
         outputs = self.sources[0].outputs if self.stars is None else [output for _, output in self.stars]
         return Query(outputs, self.rows, self.relations, self.roles, self.order)
@@ -136,17 +141,13 @@ def _derived(scope: Scope, node: exp.Expr, inner: exp.Expr) -> Item:
     # DuckDB lets any subquery in FROM read the tables before it.
     may_correlate = type(node) is exp.Lateral or scope.statement.dialect.parser == "duckdb"
     body = inner.this if inner is node and type(inner) is exp.Subquery else inner
+    correlations = scope.correlations
     query = scope.statement.bind(body, scope.correlated() if may_correlate and scope.sources else scope.nested())
-    if may_correlate and scope.sources and _reads_outer_query(query):
+    if scope.correlations > correlations:
         lateral = rows.step("lateral", query.rows)
         outputs = [output.valued(terms.anchored("lateral rows", output.term, lateral)) for output in query.outputs]
         query = Query(outputs, lateral, query.relations, query.roles)
     return aliased(scope, _sampled(scope, query, node), node if node.args.get("alias") else inner)
-
-
-def _reads_outer_query(query: Query) -> bool:
-    everything = terms.walk([query.rows, *(output.term for output in query.outputs)])
-    return any(term.kind == terms.ROLE and term.text == terms.OUTER_QUERY for term in everything)
 
 
 def values(scope: Scope, node: exp.Values) -> Query:

@@ -1,0 +1,6 @@
+library:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: library.duckdb
