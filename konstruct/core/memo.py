@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
@@ -17,9 +18,12 @@ class Store(Protocol):
 
     def get(self, key: str) -> bytes | None: ...
 
-    def has(self, key: str) -> bool: ...
-
     def put(self, key: str, value: bytes) -> None: ...
+
+    def flush(self) -> None: ...
+
+    def for_child(self) -> Store:
+        """The same store, for a forked process to read."""
 
 
 def digest(*parts: object) -> str:
@@ -35,30 +39,54 @@ class Memo:
 
     def __init__(self, store: Store | None = None, *, reuse: bool = True) -> None:
         self.store = store
-        self.reuse = reuse  # whether a node's earlier result may stand in for reading it
+        self.reuse = reuse  # whether a node's result from an earlier run may stand in for reading it
+        self.writes = 0
+        self.fresh: set[str] = set()  # the keys written during this run
+        self.scratch: dict[str, Any] = {}  # for this run only
         self._values: dict[str, Any] = {}
+        self._diverted: dict[str, bytes] | None = None
+        self._parents_store: Store | None = None
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get(self, key: str, kind: type[T], *, keep: bool = True) -> T | None:
+        """Without `keep`, a large value is not held in memory."""
         value: T | None = self._values.get(key)
         if value is None and self.store is not None and (data := self.store.get(key)) is not None:
-            try:
-                value = self._values[key] = _decoder(kind).decode(data)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                return None
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                value = _decoder(kind).decode(data)
+            if keep:
+                self._values[key] = value
         return value
 
-    def has(self, key: str) -> bool:
-        return key in self._values or (self.store is not None and self.store.has(key))
-
-    def put(self, key: str, value: T) -> T:
-        self._values[key] = value
-        if self.store is not None:
-            try:
-                self.store.put(key, msgspec.msgpack.encode(value))
-            except (TypeError, OverflowError, UnicodeEncodeError):
-                return value  # a value that a template made, and that has no stored form
+    def put(self, key: str, value: T, *, keep: bool = True) -> T:
+        self.writes += 1
+        self.fresh.add(key)
+        data = None
+        # A value that a template made may have no stored form.
+        with suppress(TypeError, OverflowError, UnicodeEncodeError):
+            data = msgspec.msgpack.encode(value) if self.store is not None else None
+        if keep or data is None:
+            self._values[key] = value
+        if data is not None and self._diverted is not None:
+            self._diverted[key] = data
+        elif data is not None and self.store is not None:
+            self.store.put(key, data)
         return value
 
     def remember(self, key: str, kind: type[T], compute: Callable[[], T]) -> T:
         value = self.get(key, kind)
         return self.put(key, compute()) if value is None else value
+
+    def divert_writes(self) -> dict[str, bytes]:
+        """In a forked worker: from now on writes go to the returned dictionary, for the parent to `absorb`."""
+        # Closing the parent's connection from here would upset its locks, so it is kept.
+        self._parents_store = self.store
+        self.store = self.store.for_child() if self.store else None
+        self._diverted = {}
+        return self._diverted
+
+    def absorb(self, written: dict[str, bytes]) -> None:
+        assert self.store is not None
+        self.fresh.update(written)
+        for key, data in written.items():
+            self._values.pop(key, None)
+            self.store.put(key, data)

@@ -24,7 +24,7 @@ from konstruct.inputs.dbt import saved_sources
 from konstruct.inputs.dbt.defects import defects_of
 from konstruct.inputs.dbt.models import PYTHON_MODEL
 from konstruct.inputs.dbt.packages import Package
-from konstruct.inputs.dbt.reader import Progress
+from konstruct.inputs.dbt.reader import Progress, read_generic_tests
 
 _MOST_WARNINGS_SHOWN = 20
 
@@ -98,13 +98,15 @@ def build(
             tree = workspace.working_tree()
         reading = reader.read(tree)
         reader.require_a_project(reading)
+        for project in reading.projects:
+            read_generic_tests(project, progress)
         progress("Drawing the graph", 0, 0)
         graph = graph_of(reading, workspace.shown)
         graph.warnings = list(
             dict.fromkeys([*config.warnings, *reader.warnings, *_warnings(reader, reading), *graph.warnings])
         )
         graph.meta = _meta(workspace, reading)
-    read = sum(bool(outcome.analyses or outcome.failure) for p in reading.projects for outcome in p.outcomes.values())
+    read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
     hits = sum(project.reused for project in reading.projects)
     kinds = Counter(f"{node.kind}s" for _, node in reading.nodes())
     inputs = {"dbt_projects": len(reading.projects), **kinds}

@@ -15,6 +15,7 @@ from pathlib import Path
 import platformdirs
 
 from konstruct.core.memo import Memo, digest
+from konstruct.core.workers import relaxed_collector
 
 LARGEST_SIZE = 1 << 30
 _MOST_PENDING = 32 << 20
@@ -72,26 +73,17 @@ class SqliteStore:
                     with suppress(OSError):
                         os.unlink(f"{self._path}{suffix}")
 
-    def _row(self, columns: str, key: str) -> tuple[int, bytes] | None:
-        if self._connection is None:
-            return None
-        try:
-            query = f"SELECT {columns} FROM entries WHERE key = ?"
-            row: tuple[int, bytes] | None = self._connection.execute(query, (self._prefix + key,)).fetchone()
-        except UnicodeEncodeError:
-            return None
-        except sqlite3.Error:
-            with self._guarded():
-                raise
-            return None
-        return row
-
     def get(self, key: str) -> bytes | None:
-        row = self._row("checksum, value", key)
+        if key in self._pending or self._connection is None or not key.isprintable():
+            return self._pending.get(key)
+        row = None
+        with self._guarded():
+            query = "SELECT checksum, value FROM entries WHERE key = ?"
+            row = self._connection.execute(query, (self._prefix + key,)).fetchone()
         return row[1] if row and isinstance(row[1], bytes) and zlib.crc32(row[1]) == row[0] else None
 
-    def has(self, key: str) -> bool:
-        return self._row("1", key) is not None
+    def for_child(self) -> SqliteStore:
+        return SqliteStore(self._path)
 
     def put(self, key: str, value: bytes) -> None:
         if key.isprintable():
@@ -101,9 +93,10 @@ class SqliteStore:
             self.flush()
 
     def flush(self) -> None:
-        pending, self._pending, self._pending_size = self._pending, {}, 0
-        if self._connection is None or not pending:
+        # With no file to write to, what is pending still serves this run.
+        if self._connection is None or not self._pending:
             return
+        pending, self._pending, self._pending_size = self._pending, {}, 0
         now = time.time()
         rows = [(self._prefix + key, now, zlib.crc32(value), value) for key, value in pending.items()]
         with self._guarded(), self._connection as connection:
@@ -127,6 +120,7 @@ def open_memo(top: Path, *, reuse: bool = True) -> Iterator[Memo]:
     """The cache for the repository at `top`. Without `reuse`, every node is read afresh and then kept."""
     store = SqliteStore(cache_file(top))
     try:
-        yield Memo(store, reuse=reuse)
+        with relaxed_collector():
+            yield Memo(store, reuse=reuse)
     finally:
         store.close()

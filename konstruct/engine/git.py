@@ -33,6 +33,7 @@ class Repository:
     top: Path
     env: dict[str, str] = field(default_factory=clean_environment)
     _reader: subprocess.Popen[bytes] | None = None
+    _reader_pid: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def attempt(self, *args: str) -> subprocess.CompletedProcess[bytes]:
@@ -57,7 +58,9 @@ class Repository:
 
     def blob(self, object_id: str) -> bytes:
         with self._lock:
-            if self._reader is None:
+            # A forked worker cannot share its parent's pipe.
+            if self._reader is None or self._reader_pid != os.getpid():
+                self._reader_pid = os.getpid()
                 command, pipe = ["git", "cat-file", "--batch"], subprocess.PIPE
                 # A partial clone would otherwise go to the network.
                 env = self.env | {"GIT_NO_LAZY_FETCH": "1"}

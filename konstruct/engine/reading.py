@@ -43,9 +43,7 @@ class Reading:
     def nodes(self) -> Iterator[tuple[DbtProject, DbtNode]]:
         """Every enabled node, parents first."""
         for project in self.projects:
-            yield from (
-                (project, project.nodes[node_id]) for node_id in list(project.outcomes) if node_id in project.nodes
-            )
+            yield from ((project, node) for node in project.order)
 
 
 @dataclass
@@ -122,7 +120,7 @@ class Reader:
             name: text for name, text in os.environ.items() if self.trusted and not name.startswith("DBT_ENV_SECRET")
         }
         env |= {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in options.env.items()}
-        values = ValueRenderer(env, lambda name: options.vars.get(name, MISSING))
+        values = ValueRenderer(env.get, lambda name: options.vars.get(name, MISSING))
         profile = str(values.lenient(root.spec.get("profile") or root.name))
         start = join(self.workspace.folder, options.profiles_dir) if options.profiles_dir else root.folder
         target = profiles.find_target(root.tree, start, profile, options.target, values)

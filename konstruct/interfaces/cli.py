@@ -13,6 +13,7 @@ from konstruct.core import jsonio
 from konstruct.core.errors import KonstructError, QueryError
 from konstruct.core.result import Result
 from konstruct.core.terminal import printable
+from konstruct.core.workers import relaxed_collector
 from konstruct.interfaces import progress
 from konstruct.interfaces.layout import style_for
 from konstruct.interfaces.project import Project
@@ -232,7 +233,8 @@ def main() -> None:
             # A pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
-        app(prog_name="konstruct")
+        with relaxed_collector():
+            app(prog_name="konstruct")
     except Exception:
         # Python's own exit code for this is 1, which here would read as findings.
         import traceback

@@ -42,6 +42,7 @@ def _bar() -> Any:
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
     text = TextColumn("{task.description}", markup=False)
-    bar = Progress(SpinnerColumn(), text, BarColumn(), console=Console(stderr=True), transient=True)
+    # With a thread to redraw it, the build could not fork its workers.
+    bar = Progress(SpinnerColumn(), text, BarColumn(), console=Console(stderr=True), transient=True, auto_refresh=False)
     bar.add_task("")
     return bar

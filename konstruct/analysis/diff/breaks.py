@@ -23,18 +23,24 @@ class Break:
 
 
 def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
-    reshaped = {edit.pair.latest.node.id for edit in edits}
-    reshaped |= {pair.latest.node.id for pair in sides.pairs if pair.new is None}
+    reshaped = {
+        edit.pair.latest.node.id: edit.pair.latest.node.name
+        for edit in edits
+        if not (edit.pair.old and edit.pair.new) or edit.pair.old.outcome.shape != edit.pair.new.outcome.shape
+    }
     # A file that was only moved or renamed keeps the defects it had.
     removed = {
         pair.old.node.content: pair.old
         for pair in sides.pairs
         if pair.new is None and pair.old and pair.old.node.entry_path != pair.old.node.path
     }
-    has_new_macros = any(path.endswith(".sql") and path not in sides.node_paths for path in sides.changed_paths)
+    # A custom test is a macro, and its arguments may be vars.
+    has_new_code = any(
+        path.endswith((".sql", "dbt_project.yml")) and path not in sides.node_paths for path in sides.changed_paths
+    )
     found: list[Defect] = []
     for pair in sides.pairs:
-        if pair.new is not None and _may_have_broken(sides, pair, reshaped, has_new_macros):
+        if pair.new is not None and _may_have_broken(sides, pair, reshaped, has_new_code):
             now = defects_of(pair.new.project, pair.new.node)
             old = pair.old or removed.get(pair.new.node.content)
             known = {_identity(defect) for defect in defects_of(old.project, old.node)} if now and old else set()
@@ -49,24 +55,19 @@ def _identity(defect: Defect) -> tuple[object, ...]:
     return test and (test.macro, test.column), *defect.key
 
 
-def _may_have_broken(sides: Sides, pair: Pair, reshaped: set[str], has_new_macros: bool) -> bool:
+def _may_have_broken(sides: Sides, pair: Pair, reshaped: dict[str, str], has_new_code: bool) -> bool:
+    """`reshaped` has the id and name of each relation whose columns differ."""
     old, new = pair.old, pair.latest
     node = new.node
-    if old is None or node.id in reshaped or reshaped.intersection(old.outcome.parents) or old.outcome != new.outcome:
+    if old is None or node.id in reshaped or old.node.config != node.config or old.outcome != new.outcome:
         return True
     if node.entry_path in sides.changed_paths or new.project.cycles:
         return True
     if node.kind == "unit_test":
-        return any(path.endswith(".csv") for path in sides.changed_paths)
-    # A test with arguments can name another model or a var, and any custom test has a macro.
-    specs = node.entry.tests if node.entry else []
-    if not any(spec.arguments or spec.config or not tests.is_built_in(spec.macro) for spec in specs):
-        return False
-    if has_new_macros or any(path.endswith("dbt_project.yml") for path in sides.changed_paths):
-        return True
-    return any(
-        reshaped.intersection(old.project.follow_refs(test)[0]) for test in tests.tests_on(old.project, old.node)
-    )
+        return any(parent in reshaped for parent in new.outcome.parents) or any(
+            path.endswith(".csv") for path in sides.changed_paths
+        )
+    return node.test_targets is not None and (has_new_code or not set(node.test_targets).isdisjoint(reshaped.values()))
 
 
 def _is_doubtful(sides: Sides, pair: Pair, defect: Defect) -> bool:

@@ -59,7 +59,7 @@ def _expanded(version: Version, expandable: set[str]) -> Analysis | None:
         chain += [parent for parent in parents if parent not in chain and _is_plain_query(Version(project, parent))]
         if len(chain) > _MOST_EXPANDED:
             return None
-    order = {node_id: position for position, node_id in enumerate(project.outcomes)}
+    order = {node.id: position for position, node in enumerate(project.order)}
     queries: dict[str, Query] = {}
     try:
         for node in sorted(chain, key=lambda node: order[node.id]):

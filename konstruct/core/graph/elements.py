@@ -17,7 +17,8 @@ RELATION_KINDS = frozenset(RELATION_PRIORITY)
 OPTIONAL_FIELDS = ("parent", "relation", "description", "data_type", "path")
 
 
-@dataclass(slots=True)
+# Node and Edge spell out `__init__`, because a `__post_init__` would also run for each one read from graph.json.
+@dataclass(slots=True, init=False)
 class Node:
     id: str  # `model.shop.orders`, or `model.shop.orders#amount` for a column
     kind: NodeKind
@@ -30,9 +31,22 @@ class Node:
     origins: list[str] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.origins = self.origins or []
-        self.attrs = self.attrs or {}
+    def __init__(
+        self,
+        id: str,
+        kind: NodeKind,
+        name: str,
+        parent: str | None = None,
+        relation: str | None = None,
+        description: str | None = None,
+        data_type: str | None = None,
+        path: str | None = None,
+        origins: list[str] | None = None,
+        attrs: dict[str, Any] | None = None,
+    ) -> None:
+        self.id, self.kind, self.name, self.parent, self.relation = id, kind, name, parent, relation
+        self.description, self.data_type, self.path = description, data_type, path
+        self.origins, self.attrs = origins or [], attrs or {}
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"id": self.id, "kind": self.kind, "name": self.name}
@@ -49,15 +63,15 @@ class Node:
         return msgspec.convert(data, cls)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, init=False)
 class Edge:
     source: str
     target: str
     kind: EdgeKind
     attrs: dict[str, Any] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.attrs = self.attrs or {}
+    def __init__(self, source: str, target: str, kind: EdgeKind, attrs: dict[str, Any] | None = None) -> None:
+        self.source, self.target, self.kind, self.attrs = source, target, kind, attrs or {}
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -38,6 +38,10 @@ class Shape:
     open: bool = False
     absent: list[str] = field(default_factory=list)
 
+    def is_same(self, other: Shape) -> bool:
+        """As `==`, which ignores the order of the columns, and that order too."""
+        return self == other and list(self.columns) == list(other.columns)
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:

@@ -19,7 +19,7 @@ from konstruct.inputs.dbt.project import Questions, as_dbt_sees_it
 from konstruct.inputs.dbt.relations import Relation
 from konstruct.inputs.dbt.settings import Fault
 from konstruct.inputs.dbt.values import has_jinja
-from konstruct.inputs.jinja import limits, sandbox
+from konstruct.inputs.jinja import limits, sandbox, skeletons
 
 SET_IN_CONFIG = "Set it under [dbt.{table}] in konstruct.toml."
 _STAND_IN = "Run `dbt deps` on each side once, with `konstruct build` after it; each version is then remembered."
@@ -48,6 +48,7 @@ class Context(Mapping[str, Any]):
         self.node = node
         self.execute = execute
         self.incremental = incremental
+        self.keeps_lines = False  # slower, and needed only to say where a mistake is
         self.found = Findings()
         self.adapter = Adapter(self)
         self._names: dict[str, Any] = {}
@@ -78,7 +79,15 @@ class Context(Mapping[str, Any]):
         return builtins.NAMES.get(name, sandbox.environment().globals.get(name, MISSING))
 
     def render(self, source: str) -> str:
-        return sandbox.run(sandbox.template(source, "", not self.execute), self)[0]
+        lenient, memo = not self.execute, self.project.memo
+        if not self.keeps_lines and (shape := skeletons.lifted(source)):
+            try:
+                compiled = sandbox.template(shape[0], lenient=lenient, memo=memo)
+            except FileError:
+                compiled = None
+            if compiled is not None:
+                return sandbox.run(compiled, self, shape[1])[0]
+        return sandbox.run(sandbox.template(source, lenient=lenient, memo=memo), self)[0]
 
     def macro(self, macro_id: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -99,7 +108,9 @@ class Context(Mapping[str, Any]):
         if macro_id not in self._bound:
             self.note_package(macro_id.partition(".")[0])
             try:
-                compiled = sandbox.template(self.ask("macro", macro_id), macro_id, not self.execute)
+                compiled = sandbox.template(
+                    self.ask("macro", macro_id), macro_id, lenient=not self.execute, memo=self.project.memo
+                )
             except FileError as error:
                 raise _BrokenMacro(macro_id, error) from None
             self._bound[macro_id] = bound = sandbox.run(compiled, self)[1]["_macro"]

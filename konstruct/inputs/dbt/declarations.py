@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from konstruct.core import workers
 from konstruct.core.errors import FileError
 from konstruct.core.memo import Memo, digest
 from konstruct.inputs.dbt import properties
@@ -27,11 +28,17 @@ def property_files(package: Package, memo: Memo) -> Iterator[tuple[str, str, Pro
         except FileError as error:
             return Properties([], [(str(error), error.line)], is_readable=False)
 
-    files = {path: inner for kind in _PROPERTY_FOLDERS for path, inner in package.files(kind)}
-    for path, inner in files.items():
-        if path.endswith((".yml", ".yaml")):
-            key = f"properties {package.tree.files[path]}"
-            yield path, inner, memo.get(key, Properties) or memo.put(key, parse(path))
+    def cached(path: str) -> Properties:
+        return memo.remember(f"properties {package.tree.files[path]}", Properties, lambda: parse(path))
+
+    files = {
+        path: inner
+        for kind in _PROPERTY_FOLDERS
+        for path, inner in package.files(kind)
+        if path.endswith((".yml", ".yaml"))
+    }
+    workers.each(memo, list(files), cached, lambda done: None)
+    return ((path, inner, cached(path)) for path, inner in files.items())
 
 
 def declare(packages: list[Package], memo: Memo, faults: list[Fault]) -> list[DbtNode]:
@@ -91,7 +98,8 @@ def _from_entries(entries: list[_Located]) -> Iterator[DbtNode]:
             node.code = f"select * from {{{{ {entry.extra['relation']} }}}}"
         else:
             continue
-        node.entry, node.entry_path, node.first_line = entry, path, entry.line or 1
+        node.describe(entry, path)
+        node.first_line = entry.line or 1
         node.content = digest(node.code)
         yield node
 
@@ -113,7 +121,7 @@ def _describe(nodes: list[DbtNode], entries: list[_Located]) -> None:
         described = (by_name.get((owner, file)) for owner in (package.name, "") for file in files)
         for node in next(filter(None, described), []):
             if node.entry is None or node.package is package:
-                node.entry, node.entry_path = entry, path
+                node.describe(entry, path)
             if version is not None:
                 node.name, node.label = entry.name, f"{entry.name}.v{version}"
                 node.id = f"model.{node.package.name}.{node.label}"

@@ -12,9 +12,8 @@ from konstruct.core.names import closest, joined
 from konstruct.core.sql.records import Problem, Shape
 from konstruct.inputs.dbt import tables, tests
 from konstruct.inputs.dbt.lines import source_line
-from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Ref
+from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Ref, literal_refs
 from konstruct.inputs.dbt.packages import as_dict, as_list
-from konstruct.inputs.dbt.parsing import literal_refs
 from konstruct.inputs.dbt.project import DbtProject
 from konstruct.inputs.dbt.settings import Fault
 from konstruct.inputs.dbt.values import truthy
@@ -66,7 +65,7 @@ def _own_defects(project: DbtProject, node: DbtNode) -> Iterator[Defect]:
     outcome = project.outcome(node)
     yield from (_lost(project, node, ref) for ref in outcome.lost)
     yield from (_from_problem(project, node, problem) for problem in outcome.problems)
-    for descendant in (parent for child, parent in project.cycles if child is node):
+    for descendant in (project.nodes[parent] for child, parent in project.cycles if child == node.id):
         message = f"{node.label} and {descendant.label} depend on each other"
         yield Defect(
             node, "cycle", "", message, "Remove one of the refs.", node.path, line_holding(node, descendant.name)

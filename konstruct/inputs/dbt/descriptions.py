@@ -39,7 +39,7 @@ def describer(project: DbtProject) -> Describe:
         def variable(name: str) -> object:
             return configs.variable(name, package, project.root, project.settings.vars)
 
-        return ValueRenderer(project.settings.env, variable, {"doc": doc, "target": project.settings.target})
+        return ValueRenderer(project.settings.env.get, variable, {"doc": doc, "target": project.settings.target})
 
     def describe(package: Package, text: str | None) -> str | None:
         if has_jinja(text):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from konstruct.core.errors import FileError
 from konstruct.core.memo import digest
+from konstruct.core.sql import compare
 from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, Problem, Shape, SqlError
 from konstruct.inputs.dbt import snapshots
 from konstruct.inputs.dbt.adapter import NEEDS_DATA, SAVE_SOURCES
@@ -50,20 +51,14 @@ def read_sql_node(project: DbtProject, node: DbtNode, render: Render | None = No
         settings.dialect,
         compiled,
     )
-
-    def is_whole(outcome: Outcome) -> bool:
-        return all(project.memo.has(analysis) for analysis in outcome.analyses)
-
-    return recall(project, key, list[Recalled[Outcome]], lambda questions: _read(questions, node, render), is_whole)
+    return recall(project, node, key, list[Recalled[Outcome]], lambda questions: _read(questions, node, render)[:2])
 
 
 def analyses_of(project: DbtProject, node: DbtNode, render: Render | None = None) -> list[Analysis]:
     """The analyses behind a node's outcome, made again if the cache has lost them since."""
-    found = [project.memo.get(key, Analysis) for key in project.outcome(node).analyses]
-    if None in found:
-        keys = _read(Questions(project), node, render)[0].analyses
-        found = [project.memo.get(key, Analysis) for key in keys]
-    return [analysis for analysis in found if analysis is not None]
+    found = [project.memo.get(key, Analysis, keep=False) for key in project.outcome(node).analyses]
+    analyses = [analysis for analysis in found if analysis is not None]
+    return analyses if len(analyses) == len(found) else _read(Questions(project), node, render)[2]
 
 
 def _python_model(project: DbtProject, node: DbtNode) -> Outcome:
@@ -77,28 +72,41 @@ def _python_model(project: DbtProject, node: DbtNode) -> Outcome:
     )
 
 
-def _read(questions: Questions, node: DbtNode, render: Render | None) -> tuple[Outcome, bool]:
+def _read(questions: Questions, node: DbtNode, render: Render | None) -> tuple[Outcome, bool, list[Analysis]]:
+    analyses = []
     outcome = Outcome(Shape(node.id, node.label, open=True))
     context = Context(questions, node, execute=True)
     is_repeatable = True
     try:
-        _one_run(context, outcome, render)
+        analyses.append(_one_run(context, outcome, render))
         if context.found.looked_for_itself and node.materialized not in ("table", "view", "ephemeral", "test"):
             context = Context(questions, node, execute=True, incremental=True)
             context.adapter.own_shape = outcome.shape
-            _one_run(context, outcome, render)
+            analyses.append(_one_run(context, outcome, render))
     except RENDER_ERRORS as error:
         is_repeatable = not isinstance(error, limits.OutOfTime)
         for ref in node.refs:
             context.relation(ref)
         _keep(context, outcome)
-        outcome.failure = error.fault if isinstance(error, _Unreadable) else context.failure(error)
+        outcome.failure = error.fault if isinstance(error, _Unreadable) else _located(error, context, render)
         outcome.shape, outcome.analyses, outcome.signature = Shape(node.id, node.label, open=True), [], ""
         # Where a macro's mistake is can change with no change to any answer.
         is_repeatable = is_repeatable and outcome.failure.path == node.path
     asked = questions.asked.items()
     outcome.inputs = {question: answer for question, answer in asked if question.split(SEPARATOR)[0] in _OWN_INPUTS}
-    return outcome, is_repeatable
+    return outcome, is_repeatable, analyses
+
+
+def _located(error: BaseException, failed: Context, render: Render | None) -> Fault:
+    """Runs the template again as it was written, to get the line of its mistake."""
+    context = Context(Questions(failed.project), failed.node, execute=True, incremental=failed.incremental)
+    context.keeps_lines, context.adapter.own_shape = True, failed.adapter.own_shape
+    if not isinstance(error, limits.OutOfTime):
+        try:
+            rendered_sql(context, render)
+        except RENDER_ERRORS as again:
+            error = again
+    return context.failure(error)
 
 
 class _Unreadable(Exception):
@@ -121,10 +129,7 @@ def _keep(context: Context, outcome: Outcome) -> None:
     outcome.gaps = list(dict.fromkeys([*outcome.gaps, *found.gaps]))
 
 
-def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
-    # The parser is loaded only when something has to be parsed.
-    from konstruct.core.sql import compare, summary
-
+def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analysis:
     node, project = context.node, context.project
     try:
         sql = rendered_sql(context, render)
@@ -145,7 +150,7 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
         return shapes.get(parts) or shapes.setdefault(parts, shape_of(context, parts))
 
     try:
-        analysis = summary.analyse_query(sql, project.dialect, table)
+        key, analysis = _analysed(sql, project, table)
     except SqlError as error:
         line = node.first_line - 1 + source_line(_source(node), sql, error.line)
         remedy = (
@@ -168,14 +173,30 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> None:
         context.gap(reason, SAVE_SOURCES, blind=False)
     _keep(context, outcome)
     outcome.parents = list(dict.fromkeys([*outcome.parents, *(r for r in analysis.relations if r != node.id)]))
-    key = digest("analysis", sql, project.settings.dialect, list(shapes.items()))
-    project.memo.put(key, analysis)
     outcome.analyses.append(key)
     outcome.signature = digest(outcome.signature, compare.signature(analysis))
     if not context.incremental:
         outcome.shape = analysis.shape(node.id, node.label)
         # SQL that rests on a guess may well have more columns than the guess gave it.
         outcome.shape.open |= context.found.is_guess
+    return analysis
+
+
+def _analysed(sql: str, project: DbtProject, table: Callable[[tuple[str, ...]], Shape]) -> tuple[str, Analysis]:
+    """An analysis rests on the SQL and on the shapes of the tables that it names, so most macro edits redo few."""
+    memo, text_key = project.memo, digest("tables", sql, project.settings.dialect)
+    names = memo.get(text_key, list[tuple[str, ...]], keep=False) if memo.reuse else None
+    if names is not None:
+        key = digest(text_key, [table(parts) for parts in names])
+        if (analysis := memo.get(key, Analysis, keep=False)) is not None:
+            return key, analysis
+    from konstruct.core.sql import summary  # the parser is loaded only when something has to be parsed
+
+    shapes: dict[tuple[str, ...], Shape] = {}
+    analysis = summary.analyse_query(sql, project.dialect, lambda parts: shapes.setdefault(parts, table(parts)))
+    memo.put(text_key, list(shapes), keep=False)
+    key = digest(text_key, list(shapes.values()))
+    return key, memo.put(key, analysis, keep=False)
 
 
 def _source(node: DbtNode) -> str:

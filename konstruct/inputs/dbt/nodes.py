@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import msgspec
 
 from konstruct.core.sql.records import Problem, Shape
 from konstruct.inputs.dbt.packages import Package
@@ -15,6 +19,10 @@ Status = Literal["exact", "partial", "opaque"]
 RelationName = tuple[str | None, str | None, str]  # database, schema, identifier
 
 RELATION_KINDS = ("model", "seed", "snapshot", "source")
+_CALL = re.compile(
+    r"""\b(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?(?:\s*,\s*v\w*\s*=\s*['"]?([\w.]+))?"""
+)
+_ENTRY_DECODER: msgspec.msgpack.Decoder[Entry | None] = msgspec.msgpack.Decoder(Entry | None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,18 @@ class Ref:
         return ".".join(filter(None, (self.package, self.name, self.version and f"v{self.version}")))
 
 
+def literal_refs(text: str) -> list[Ref]:
+    """The refs that are plain to see, for text that cannot be or need not be rendered."""
+    return [
+        Ref(second, source=first) if call == "source" else Ref(second or first, first if second else "", version)
+        for call, first, second, version in _CALL.findall(text)
+    ]
+
+
+def test_refs(test: TestSpec) -> list[Ref]:
+    return literal_refs(json.dumps(test.arguments, default=str).replace('\\"', '"')) if test.arguments else []
+
+
 @dataclass(slots=True, eq=False)
 class DbtNode:
     id: str
@@ -44,18 +64,36 @@ class DbtNode:
     content: str = ""  # the content id of its code or data
     code: str | None = None  # its template, when that is not the whole of `path`
     first_line: int = 1
-    entry: Entry | None = None
+    _entry: Entry | msgspec.Raw | None = None
     entry_path: str | None = None
-    test: TestSpec | None = None
-    tested: DbtNode | None = None  # the relation that a generic test is declared on
+    version: str = ""
+    latest: str = ""  # the model's latest version
+    source_name: str = ""
+    test_targets: list[str] | None = None  # the names that its tests ref; None if each only names a column
     config: dict[str, Any] = field(default_factory=dict)
     relation: RelationName | None = None
     enabled: bool = True
     refs: list[Ref] = field(default_factory=list)  # those that parsing found
+    test: TestSpec | None = None
+    tested: DbtNode | None = None  # the relation that a generic test is declared on
 
     @property
-    def version(self) -> str:
-        return str(self.entry.extra.get("version", "")) if self.entry else ""
+    def entry(self) -> Entry | None:
+        """What the properties files say of it."""
+        if isinstance(self._entry, msgspec.Raw):
+            self._entry = _ENTRY_DECODER.decode(self._entry)
+        return self._entry
+
+    def encoded_entry(self) -> bytes:
+        return msgspec.msgpack.encode(self._entry)
+
+    def describe(self, entry: Entry, path: str) -> None:
+        self._entry, self.entry_path = entry, path
+        self.version, self.latest, self.source_name = (
+            entry.extra.get(key, "") for key in ("version", "latest", "source")
+        )
+        involved = [test for test in entry.tests if not test.only_names_a_column]
+        self.test_targets = [ref.name for test in involved for ref in test_refs(test)] if involved else None
 
     @property
     def materialized(self) -> str:

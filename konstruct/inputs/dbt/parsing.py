@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import json
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.builtins import Returned
 from konstruct.inputs.dbt.context import Context
 from konstruct.inputs.dbt.macros import BUILT_IN
-from konstruct.inputs.dbt.nodes import DbtNode, Ref, RelationName
+from konstruct.inputs.dbt.nodes import DbtNode, Ref, RelationName, literal_refs, test_refs
 from konstruct.inputs.dbt.packages import Package
 from konstruct.inputs.dbt.project import DbtProject, Questions, as_dbt_sees_it
 from konstruct.inputs.dbt.recall import Recalled, recall
@@ -22,9 +21,6 @@ from konstruct.inputs.dbt.settings import Fault
 from konstruct.inputs.dbt.values import truthy
 from konstruct.inputs.jinja import limits
 
-_CALL = re.compile(
-    r"""\b(ref|source)\s*\(\s*['"]([^'"]+)['"](?:\s*,\s*['"]([^'"]+)['"])?(?:\s*,\s*v\w*\s*=\s*['"]?([\w.]+))?"""
-)
 RENDER_ERRORS = (Exception, limits.LimitExceeded, Returned)
 
 
@@ -33,14 +29,6 @@ class Parsed:
     config: dict[str, Any]
     relation: RelationName
     refs: list[Ref] = field(default_factory=list)
-
-
-def literal_refs(text: str) -> list[Ref]:
-    """The refs that are plain to see, for text that cannot be or need not be rendered."""
-    return [
-        Ref(second, source=first) if call == "source" else Ref(second or first, first if second else "", version)
-        for call, first, second, version in _CALL.findall(text)
-    ]
 
 
 def configure(project: DbtProject, node: DbtNode) -> None:
@@ -58,7 +46,9 @@ def configure(project: DbtProject, node: DbtNode) -> None:
             project.settings.adapter,
             node.entry and node.entry.description,
         )
-        parsed = recall(project, key, list[Recalled[Parsed]], lambda questions: _parse(questions, node, below, above))
+        parsed = recall(
+            project, node, key, list[Recalled[Parsed]], lambda questions: _parse(questions, node, below, above)
+        )
         node.config, node.refs = parsed.config, parsed.refs
         node.relation = None if node.kind == "test" else parsed.relation
     else:
@@ -66,7 +56,7 @@ def configure(project: DbtProject, node: DbtNode) -> None:
         if node.kind == "source":
             node.relation = _source_relation(project, node)
         elif node.test is not None:
-            node.refs = literal_refs(json.dumps(node.test.arguments).replace('\\"', '"')) if node.test.arguments else []
+            node.refs = test_refs(node.test)
         elif node.entry is not None:
             calls = node.entry.extra.get("depends_on") or [call for call, *_ in node.entry.extra.get("fixtures", [])]
             node.refs = literal_refs(" ".join(calls))
@@ -96,7 +86,7 @@ def _layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]], l
         below.append(project.renderer(node.package).lenient(node.test.config))
     elif node.entry is not None and node.entry.config:
         below += rendered(node.package, [node.entry.config], node.entry_path)
-    return below, [] if node.package is project.root else from_project(project.root)
+    return below, [] if node.package.name == project.root.name else from_project(project.root)
 
 
 def _parse(

@@ -25,6 +25,14 @@ from konstruct.inputs.dbt.values import ValueRenderer, truthy
 SEPARATOR = "\t"
 
 
+@dataclass
+class Names:
+    """Node ids by what a ref calls them, and by what SQL calls them."""
+
+    by_ref: dict[str, list[str]] = field(default_factory=dict)
+    by_relation: dict[str, list[str]] = field(default_factory=dict)
+
+
 @dataclass(eq=False)
 class DbtProject:
     packages: dict[str, Package]  # the root first
@@ -39,10 +47,12 @@ class DbtProject:
     saved_columns: dict[str, dict[str, str | None]] = field(default_factory=dict)  # by source id
     generic_tests: dict[str, list[DbtNode]] = field(default_factory=dict)  # by relation id, made when asked for
     outcomes: dict[str, Outcome] = field(default_factory=dict)
-    cycles: list[tuple[DbtNode, DbtNode]] = field(default_factory=list)  # a node, and a descendant that it refs
+    cycles: list[tuple[str, str]] = field(default_factory=list)  # a node, and a descendant that it refs
     reused: int = 0
-    _by_name: dict[tuple[str, str], list[DbtNode]] = field(default_factory=dict)
-    _by_relation: dict[str, list[DbtNode]] = field(default_factory=dict)
+    order: list[DbtNode] = field(default_factory=list)  # parents first, once all are read
+    names: Names = field(default_factory=Names)
+    asked: dict[DbtNode, dict[str, str] | None] = field(default_factory=dict)  # None where a result may not be kept
+    env_read: dict[str, str | None] = field(default_factory=dict)  # the variables that YAML values read
     _renderers: dict[str, ValueRenderer] = field(default_factory=dict)
     _answers: dict[str, tuple[Any, str]] = field(default_factory=dict)
     _in_progress: set[str] = field(default_factory=set)
@@ -61,10 +71,14 @@ class DbtProject:
         kinds = ("model", "seed", "snapshot", "test", "macro")
         return {folder for p in own for folder in (p.folder, *(found for kind in kinds for found in p.folders(kind)))}
 
+    def read_env(self, name: str) -> str | None:
+        self.env_read[name] = self.settings.env.get(name)
+        return self.env_read[name]
+
     def renderer(self, package: Package) -> ValueRenderer:
         if package.name not in self._renderers:
             self._renderers[package.name] = ValueRenderer(
-                self.settings.env,
+                self.read_env,
                 lambda name: configs.variable(name, package, self.root, self.settings.vars),
                 {"target": self.settings.target, "project_name": self.root.name},
             )
@@ -81,11 +95,10 @@ class DbtProject:
             return
         self.nodes[node.id] = node
         if node.relation is not None:
-            source = node.entry.extra["source"] if node.kind == "source" and node.entry else ""
-            self._by_name.setdefault((source, node.name), []).append(node)
+            self.names.by_ref.setdefault(f"{node.source_name}.{node.name}", []).append(node.id)
             relation = self.relation_of(node)
             for key in dict.fromkeys((relation.key(), relation_key(relation.schema, relation.identifier))):
-                self._by_relation.setdefault(key, []).append(node)
+                self.names.by_relation.setdefault(key, []).append(node.id)
 
     def relation_of(self, node: DbtNode) -> Relation:
         assert node.relation is not None
@@ -102,13 +115,15 @@ class DbtProject:
         """The node that `ref` names in a node of `package`."""
         if sibling := self.siblings.get(ref.package):
             return sibling.resolve(sibling.root.name, ref)
-        named = self._by_name.get((ref.source, ref.name), [])
+        named = [self.nodes[node_id] for node_id in self.names.by_ref.get(f"{ref.source}.{ref.name}", [])]
         if ref.package:
             named = [node for node in named if node.package.name == ref.package]
-        named = [node for node in named if node.version == (ref.version or _latest(node))]
+        named = [node for node in named if node.version == (ref.version or node.latest)]
+        if len(named) < 2:
+            return named[0] if named else None
         own_first = as_dict(self.root.spec.get("flags")).get("require_ref_searches_node_package_before_root")
         order = [package, self.root.name] if own_first else [self.root.name, package]
-        return min(named, key=lambda node: [*order, node.package.name].index(node.package.name), default=None)
+        return min(named, key=lambda node: [*order, node.package.name].index(node.package.name))
 
     def follow_refs(self, node: DbtNode) -> tuple[list[str], list[Ref]]:
         """The ids that a node's refs name, and the refs that name nothing."""
@@ -121,13 +136,15 @@ class DbtProject:
 
     def named_in_sql(self, name: str) -> list[DbtNode]:
         """The nodes behind a relation's lower-case name, those that build it first."""
-        found = self._by_relation.get(name)
+        found = self.names.by_relation.get(name)
         if found is None and "." not in name:
-            found = self._by_relation.get(relation_key(self.settings.target["schema"], name))
-        return sorted(found or [], key=lambda node: node.kind == "source")
+            found = self.names.by_relation.get(relation_key(self.settings.target["schema"], name))
+        return sorted((self.nodes[node_id] for node_id in found or []), key=lambda node: node.kind == "source")
 
     def owner_of(self, node_id: str) -> DbtProject | None:
-        projects = (self, *filter(None, self.siblings.values()))
+        if node_id in self.nodes:
+            return self
+        projects = filter(None, self.siblings.values())
         return next((project for project in projects if node_id in project.nodes), None)
 
     def outcome(self, node: DbtNode) -> Outcome:
@@ -153,10 +170,6 @@ class DbtProject:
 
     def digest_of(self, question: str) -> str:
         return self.answer(question)[1]
-
-
-def _latest(node: DbtNode) -> str:
-    return str(node.entry.extra.get("latest", "")) if node.entry else ""
 
 
 class Questions:
@@ -257,9 +270,9 @@ def as_dbt_sees_it(node: DbtNode) -> dict[str, Any]:
         "schema": schema,
         "alias": alias,
         "identifier": alias,
-        "source_name": entry.extra.get("source") if entry else None,
+        "source_name": node.source_name or None,
         "version": node.version or None,
-        "latest_version": _latest(node) or None,
+        "latest_version": node.latest or None,
         "description": (entry and entry.description) or "",
         "columns": columns,
         "config": config,

@@ -27,6 +27,10 @@ class TestSpec:
     name: str | None
     line: int | None
 
+    @property
+    def only_names_a_column(self) -> bool:
+        return self.macro in ("unique", "not_null", "accepted_values") and "where" not in self.config
+
 
 @dataclass
 class ColumnSpec:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from konstruct.inputs.dbt.nodes import DbtNode, Outcome
 from konstruct.inputs.dbt.project import DbtProject, Questions
 
 T = TypeVar("T")
@@ -21,24 +22,27 @@ class Recalled(Generic[T]):
 
 
 def recall(
-    project: DbtProject,
-    key: str,
-    kind: Any,
-    compute: Callable[[Questions], tuple[T, bool]],
-    is_whole: Callable[[T], bool] | None = None,
+    project: DbtProject, node: DbtNode, key: str, kind: Any, compute: Callable[[Questions], tuple[T, bool]]
 ) -> T:
     """`kind` is `list[Recalled[T]]`. `compute` gives the result, and whether it would be the same next time."""
-    versions: list[Recalled[T]] = project.memo.get(key, kind) or []
-    digest_of = project.digest_of
-    for version in versions if project.memo.reuse else []:
+    memo, digest_of = project.memo, project.digest_of
+    versions: list[Recalled[T]] = memo.get(key, kind) or []
+    is_fresh = key in memo.fresh
+    for version in versions if memo.reuse else versions[:is_fresh]:
         # In the order they were asked, so that a later question is only put while the earlier answers hold.
-        still_holds = all(digest_of(question) == answer for question, answer in version.asked.items())
-        if still_holds and (is_whole is None or is_whole(version.result)):
-            project.reused += is_whole is not None
+        if all(digest_of(question) == answer for question, answer in version.asked.items()):
+            project.reused += not is_fresh and isinstance(version.result, Outcome) and node.test is None
+            _note(project, node, version.asked)
             return version.result
     questions = Questions(project)
     result, is_repeatable = compute(questions)
+    _note(project, node, questions.asked if is_repeatable else None)
     if is_repeatable:
         others = [version for version in versions if version.asked != questions.asked]
-        project.memo.put(key, [Recalled(questions.asked, result), *others[: _VERSIONS_KEPT - 1]])
+        memo.put(key, [Recalled(questions.asked, result), *others[: _VERSIONS_KEPT - 1]])
     return result
+
+
+def _note(project: DbtProject, node: DbtNode, asked: dict[str, str] | None) -> None:
+    earlier = project.asked.get(node, {})
+    project.asked[node] = None if asked is None or earlier is None else earlier | asked

@@ -26,10 +26,10 @@ def has_jinja(value: object) -> bool:
 def native(text: str, names: Mapping[str, Any]) -> Any:
     """The value of a template. One that is a single expression keeps its type."""
     if single := _ONE_EXPRESSION.fullmatch(text.rstrip("\n")):
-        value = sandbox.run(sandbox.template(f"{{% set _value = {single[1]} %}}", "", False), names)[1]["_value"]
+        value = sandbox.run(sandbox.template(f"{{% set _value = {single[1]} %}}"), names)[1]["_value"]
         value = "" if isinstance(value, jinja2.Undefined) else value
     else:
-        value = sandbox.run(sandbox.template(text, "", False), names)[0]
+        value = sandbox.run(sandbox.template(text), names)[0]
     if isinstance(value, str) and _CONVERTED.search(text):
         try:
             return ast.literal_eval(value.strip())
@@ -47,17 +47,18 @@ class ValueRenderer:
     """Renders the values of dbt_project.yml, profiles and properties, which see no macros."""
 
     def __init__(
-        self, env: Mapping[str, str], variables: Callable[[str], Any], extra: Mapping[str, Any] | None = None
+        self, env: Callable[[str], str | None], variables: Callable[[str], Any], extra: Mapping[str, Any] | None = None
     ) -> None:
         def env_var(name: str, default: Any = None) -> Any:
-            return env.get(name, builtins.unset_variable(name) if default is None else default)
+            value = env(name)
+            return value if value is not None else builtins.unset_variable(name) if default is None else default
 
         def var(name: str, default: Any = MISSING) -> Any:
             value = variables(name)
             if value is MISSING and default is MISSING:
                 raise TemplateError(f"the var '{name}' is not set")
             value = default if value is MISSING else value
-            return sandbox.run(sandbox.template(value, "", False), self._names)[0] if has_jinja(value) else value
+            return sandbox.run(sandbox.template(value), self._names)[0] if has_jinja(value) else value
 
         self._names = {**builtins.NAMES, "env_var": env_var, "var": var, **(extra or {})}
         self._rendered: dict[str, Any] = {}

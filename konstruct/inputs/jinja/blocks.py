@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 _KINDS = "macro|test|data_test|snapshot|docs|materialization"
@@ -56,6 +57,14 @@ def split(text: str) -> Blocks:
     if opening is not None:
         blocks.error, blocks.line = f"{opening[1]} {opening[2]} has no end{opening[1]}", line
     return blocks
+
+
+def pieces(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each tag, expression and comment starts and ends, and a tag's first word. An unclosed one ends at -1."""
+    position = 0
+    while position >= 0 and (start := _START.search(text, position)):
+        position, tag = _skip(text, start)
+        yield start.start(), position, tag[1] if tag else "raw" if start[0] == "{%" else ""
 
 
 def _skip(text: str, start: re.Match[str]) -> tuple[int, re.Match[str] | None]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import marshal
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, lru_cache, wraps
+from functools import cache, wraps
+from types import CodeType
 from typing import Any
 
 import jinja2
@@ -14,6 +17,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from konstruct.core.errors import FileError
+from konstruct.core.memo import Memo, digest
 from konstruct.inputs.jinja import limits
 
 # Their numbers are widths or counts, so a small call can ask for a huge result.
@@ -22,6 +26,8 @@ _WIDENING = frozenset(
 )
 _FORMAT_WIDTH = re.compile(r"%[-#0 +]*(?:\d*\.)?(\d{6,}|\*)|\{[^{}]*:[^{}]*?(\d{6,}|\{)")
 _PRINTING_FILTERS = frozenset({"format", "join", "pprint", "string", "tojson", "sum", "lower", "upper", "trim"})
+_MOST_TEMPLATES = 10_000
+_templates: dict[tuple[str, str, bool], jinja2.Template] = {}
 
 
 class Lenient(jinja2.ChainableUndefined):
@@ -143,8 +149,7 @@ def environment(lenient: bool = False) -> SandboxedEnvironment:
     return env
 
 
-@lru_cache(maxsize=4096)
-def _compiled(source: str, name: str) -> Any:
+def _compile(source: str, name: str) -> CodeType:
     try:
         return environment().compile(source, name, name)
     except jinja2.TemplateSyntaxError as error:
@@ -153,16 +158,25 @@ def _compiled(source: str, name: str) -> Any:
         raise FileError("the Jinja is nested too deeply") from None
 
 
-@lru_cache(maxsize=4096)
-def template(source: str, name: str, lenient: bool) -> jinja2.Template:
-    """Both environments run the same compiled code, since compiling costs far more than rendering."""
-    env = environment(lenient)
-    return env.template_class.from_code(env, _compiled(source, name), {})
+def template(source: str, name: str = "", *, lenient: bool = False, memo: Memo | None = None) -> jinja2.Template:
+    """With `memo`, the compiled code is kept between runs. Both environments run the same code."""
+    found = _templates.get((source, name, lenient))
+    if found is None:
+        if len(_templates) > _MOST_TEMPLATES:
+            _templates.clear()
+        key = f"code {sys.implementation.cache_tag} {digest(source, name)}"
+        code = (memo or Memo()).remember(key, bytes, lambda: marshal.dumps(_compile(source, name)))
+        env = environment(lenient)
+        found = _templates[source, name, lenient] = env.template_class.from_code(env, marshal.loads(code), {})
+    return found
 
 
-def run(compiled: jinja2.Template, names: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def run(
+    compiled: jinja2.Template, names: Mapping[str, Any], constants: Mapping[str, str] | None = None
+) -> tuple[str, dict[str, Any]]:
     """A template's output, and what it set or defined. `names` is asked only for those it uses."""
     context = Context(compiled.environment, names, compiled.name, {})  # type: ignore[arg-type]
+    context.vars.update(constants or {})
     return compiled.environment.concat(compiled.root_render_func(context)), context.vars
 
 

@@ -1,0 +1,130 @@
+"""Fills a memo on every core.
+
+A forked worker does a task only for what it writes to the memo. The caller then does the same task itself and
+finds everything there, so a result never depends on whether workers ran, or on one of them dying.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from konstruct.core.memo import Memo
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+T = TypeVar("T")
+
+MOST_WORKERS = 16
+# Starting workers costs about as much as this many results do.
+_WORTH_SPREADING = 30
+_LARGEST_BATCH = 24
+
+
+def _cores() -> int:
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_WORKERS)
+
+
+def is_worth_it(memo: Memo, computed: int, remaining: int) -> bool:
+    """Whether to start workers, once `computed` results turned out not to be in the memo."""
+    if min(computed, remaining) < _WORTH_SPREADING or memo.store is None:
+        return False
+    # A lock that another thread holds at the fork would never be released in the child.
+    return hasattr(os, "fork") and _cores() > 1 and threading.active_count() == 1
+
+
+@contextmanager
+def relaxed_collector() -> Iterator[None]:
+    """Python's default looks for garbage so often that it takes a third of the time of a large build."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+def each(memo: Memo, items: Sequence[T], do: Callable[[T], object], progress: Callable[[int], None]) -> None:
+    """Calls `do` on each item in order. The items must not depend on each other."""
+    computed, has_spread = 0, False
+    for position, item in enumerate(items):
+        if not has_spread and is_worth_it(memo, computed, len(items) - position):
+            has_spread = True
+            counter = iter(range(position, len(items)))
+            ready = deque(range(position, len(items)))
+            spread(memo, ready, lambda index: do(items[index]), lambda _, counter=counter: progress(next(counter)))  # type: ignore[misc]
+        if not has_spread:
+            progress(position)
+        writes = memo.writes
+        do(item)
+        computed += memo.writes > writes
+
+
+def spread(memo: Memo, ready: deque[Any], work: Callable[[Any], object], finished: Callable[[Any], None]) -> None:
+    """Has workers do the tasks in `ready`. `finished` is told of each, and may add more."""
+    from multiprocessing.connection import wait
+
+    assert memo.store is not None
+    memo.store.flush()
+    workers: dict[Connection, int] = {}
+    busy: dict[Connection, list[Any]] = {}
+    try:
+        with suppress(OSError):
+            for _ in range(_cores()):
+                _start(memo, work, workers)
+        idle = list(workers)
+        while busy or (ready and idle):
+            while ready and idle:
+                size = min(_LARGEST_BATCH, -(-len(ready) // (2 * len(workers))))
+                connection = idle.pop()
+                busy[connection] = [ready.popleft() for _ in range(size)]
+                with suppress(OSError):
+                    connection.send(busy[connection])
+            done = []
+            answered = wait(list(busy))
+            for connection in [connection for connection in busy if connection in answered]:
+                done += busy.pop(connection)
+                with suppress(EOFError, OSError):
+                    memo.absorb(connection.recv())
+                    idle.append(connection)
+                    # It gets its next batch before this one is looked at, so that it does not wait.
+                    if len(ready) >= 2 * _LARGEST_BATCH:
+                        busy[idle.pop()] = [ready.popleft() for _ in range(_LARGEST_BATCH)]
+                        connection.send(busy[connection])
+            for task in done:
+                finished(task)
+    finally:
+        for connection, pid in workers.items():
+            connection.close()
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _start(memo: Memo, work: Callable[[Any], object], workers: dict[Connection, int]) -> None:
+    from multiprocessing.connection import Pipe
+
+    ours, theirs = Pipe()
+    if pid := os.fork():
+        theirs.close()
+        workers[ours] = pid
+        return
+    try:
+        for connection in (ours, *workers):
+            connection.close()
+        gc.freeze()  # the collector would otherwise copy every page that the parent filled
+        written = memo.divert_writes()
+        while True:
+            for task in theirs.recv():
+                work(task)
+            theirs.send(written)
+            written.clear()
+    finally:
+        os._exit(0)
