@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from konstruct.analysis.diff import Diff as Diff
+    from konstruct.analysis.doctor import Doctor as Doctor
     from konstruct.analysis.explain import Explanation as Explanation
     from konstruct.analysis.gate import Gate as Gate
     from konstruct.analysis.query import Description as Description
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "analysis.diff": ["Diff"],
+    "analysis.doctor": ["Doctor"],
     "analysis.explain": ["Explanation"],
     "analysis.gate": ["Gate"],
     "analysis.query": ["Description", "Item", "Listing", "PathResult", "Walk"],

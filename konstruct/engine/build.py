@@ -87,6 +87,7 @@ def build(
     tree = workspace.working_tree()
     with open_memo(workspace.top, reuse=update) as memo:
         reader = Reader(workspace, config, memo, trust.is_trusted(workspace, config, tree, memo), progress)
+        reader.follows_users_profile = reader.trusted
         if run_dbt and not reader.trusted:
             raise UntrustedConfig("dbt runs this project's code, so review the project and run `konstruct trust` first")
         written = []

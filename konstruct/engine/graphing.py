@@ -41,9 +41,7 @@ def graph_of(reading: Reading, shown: Callable[[str], str], only: Collection[str
     chosen = [(project, node) for project, node in reading.nodes() if only is None or node.id in only]
     for project, node in chosen:
         if node.id in drawing.graph.nodes:
-            drawing.graph.warn(
-                f"several projects have nodes of the package {node.package.name}; the first one's are shown"
-            )
+            drawing.graph.warn(f"several projects have nodes of the package {node.package}; the first one's are shown")
         elif node.kind in RELATION_KINDS:
             _relation(drawing, project, node, describers[project])
             for test in tests.tests_on(project, node):
@@ -73,7 +71,7 @@ def _status(outcome: Outcome, shown: Callable[[str], str]) -> dict[str, Any]:
 def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: Describe) -> None:
     graph, outcome, entry = drawing.graph, project.outcome(node), node.entry
     analyses = analyses_of(project, node)
-    attrs: dict[str, Any] = {"package": node.package.name}
+    attrs: dict[str, Any] = {"package": node.package}
     attrs |= {"label": node.label} if node.label != node.name else {}
     attrs |= {"materialized": node.materialized, **_status(outcome, drawing.shown)} if node.kind != "source" else {}
     attrs |= {key: node.config[key] for key in ("tags", "meta") if node.config.get(key)}

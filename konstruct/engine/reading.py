@@ -55,6 +55,7 @@ class Reader:
     memo: Memo
     trusted: bool = False
     progress: Progress = no_progress
+    follows_users_profile: bool = False
     warnings: list[str] = field(default_factory=list)
     _settings: dict[str, Settings] = field(default_factory=dict)
 
@@ -124,11 +125,14 @@ class Reader:
         profile = str(values.lenient(root.spec.get("profile") or root.name))
         start = join(self.workspace.folder, options.profiles_dir) if options.profiles_dir else root.folder
         target = profiles.find_target(root.tree, start, profile, options.target, values)
+        own = {} if target else profiles.users_target(self.workspace.top / root.folder, profile, options.target, values)
+        # Beyond its type, a profile that is not committed differs from one developer to the next.
+        target = own if own and self.follows_users_profile else target
         built = self.users_target_folder(root)
         adapter = (
             options.adapter
             or target.get("type")
-            or profiles.users_adapter(profile, options.target, values)
+            or own.get("type")
             or (built and artefacts.adapter_type(built))
             or profiles.required_adapter(root.tree, root.folder)
         )

@@ -207,6 +207,19 @@ def explain(name: Name, as_json: Json = False, folder: Folder = Path()) -> None:
 
 
 @app.command()
+def doctor(
+    against_dbt: Annotated[
+        bool, typer.Option("--against-dbt", help="Compare each model with dbt's compiled SQL and catalog.")
+    ] = False,
+    as_json: Json = False,
+    folder: Folder = Path(),
+) -> None:
+    """Show how much of the project is understood, and what would make it more."""
+    result = _show(folder, as_json, lambda project: project.doctor(against_dbt=against_dbt))
+    raise typer.Exit(1 if result.against_dbt and not result.against_dbt.holds else 0)
+
+
+@app.command()
 def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Withdraw the trust.")] = False,
     as_json: Json = False,

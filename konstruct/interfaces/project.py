@@ -19,6 +19,7 @@ from konstruct.core.errors import FormatError, QueryError
 if TYPE_CHECKING:
     from konstruct.analysis.diff import Diff
     from konstruct.analysis.diff.sides import Sides
+    from konstruct.analysis.doctor import Doctor
     from konstruct.analysis.explain import Explanation
     from konstruct.analysis.gate import Gate
     from konstruct.analysis.query import Description, Listing, PathResult, Walk
@@ -144,6 +145,16 @@ class Project:
         result.graph.write(self.graph_path)
         result.outputs += [self.graph_path, report.write(result.graph, out_dir / "REPORT.md")]
         return result
+
+    def doctor(self, *, against_dbt: bool = False) -> Doctor:
+        """How much of the project is understood from its files, and what would make it more.
+
+        `against_dbt` also compares each model with dbt's compiled SQL and catalog, running dbt as `build` would.
+        """
+        from konstruct.analysis.doctor import doctor
+        from konstruct.engine.workspace import open_workspace
+
+        return doctor(open_workspace(self.root), self.graph_path.parent, self._progress, against_dbt=against_dbt)
 
     def changed_inputs(self) -> builtins.list[str]:
         """The input files that were changed, added or removed since the graph was built."""

@@ -131,7 +131,14 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
                     message = f"{called(reader)} reads the column {name}, which {label} no longer selects"
                     fix = f"Select {name} again, or stop reading it. If the source has it: {SAVE_SOURCES}"
                     yield Defect(
-                        reader, "missing", name, message, fix, reader.path, line_holding(reader, name), (relation,)
+                        reader,
+                        "missing",
+                        name,
+                        message,
+                        fix,
+                        reader.path,
+                        line_holding(project, reader, name),
+                        (relation,),
                     )
 
 

@@ -23,6 +23,7 @@ class Dialect:
     bare_date_parts: bool = False  # DATEADD(day, ...)
     has_unordered_nan: bool = False  # NOT (a < b) is not a >= b
     plus_joins_text: bool = False  # a + b is not b + a
+    drops_idle_casts: bool = False  # only for shapes whose types come from a catalog
 
     def fold(self, name: str, quoted: bool = False) -> str:
         """The one spelling of a column or alias: lower case wherever the warehouse would accept that."""

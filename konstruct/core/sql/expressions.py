@@ -74,6 +74,8 @@ class Binder:
             return stars.by_position(self.scope, node.this.name, node)
         if type(node.this) is not exp.Identifier:
             return Output("", self.term(node.this))
+        if node.name == "0x" and not node.this.quoted:
+            return Output("", Term(terms.LITERAL, "0x"))  # an empty binary value
         path = [self.statement.name(part) for part in node.parts]
         if path[0] in self.variables:
             value = self.variables[path[0]]
@@ -202,12 +204,19 @@ def _cast(binder: Binder, node: exp.Cast) -> Term:
     to = node.args["to"]
     if any(node.args.get(extra) for extra in ("format", "action", "default")) or not isinstance(to, exp.DataType):
         return other_syntax.bind(binder, node)
-    value = binder.term(node.this)
-    if to.this == exp.DType.UNKNOWN:
+    operand = binder.output(node.this, "")
+    value = operand.term
+    if to.this == exp.DType.UNKNOWN or (binder.dialect.drops_idle_casts and _is_idle(binder, operand, to)):
         return value
     function = "TRY_CAST" if type(node) is exp.TryCast else "CAST"
     identity, spelling = other_syntax.type_names(to, binder.dialect)
     return Term(terms.FORM, f"{function}({{}} AS {identity})", (value,), f"{function}({{}} AS {spelling})")
+
+
+def _is_idle(binder: Binder, operand: Output, to: exp.DataType) -> bool:
+    own = parsing.parse_type(operand.data_type, binder.dialect)
+    spelt = {other_syntax.type_names(kind, binder.dialect)[0] for kind in (own, to) if kind is not None}
+    return operand.term is logic.NULL or (own is not None and len(spelt) == 1)
 
 
 def _negative(binder: Binder, node: exp.Neg) -> Term:

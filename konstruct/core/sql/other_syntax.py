@@ -93,6 +93,8 @@ def _template(node: exp.Expr, values: list[exp.Expr], dialect: Dialect) -> tuple
 def type_names(data_type: exp.DataType, dialect: Dialect) -> tuple[str, str]:
     """A type's identity, and how the dialect spells it."""
     sizes: list[exp.Expr] = []
+    if dialect.parser == "duckdb" and data_type.this in (exp.DType.TEXT, exp.DType.VARCHAR):
+        return "TEXT", "TEXT"  # DuckDB ignores a length
     if data_type.expressions or data_type.args.get("kind") or not isinstance(data_type.this, exp.DType):
         identity = _signature(data_type, sizes, {}) + ",".join(size.sql() for size in sizes)
     else:

@@ -46,9 +46,17 @@ def statements(sql: str, dialect: Dialect) -> list[list[Token]]:
     for token in tokens:
         if token.token_type == TokenType.SEMICOLON:
             found.append([])
+        elif token.text.startswith("_") and found[-1] and _continues_a_number(found[-1][-1], token):
+            found[-1][-1].text += token.text.replace("_", "")
         else:
             found[-1].append(token)
     return [statement for statement in found if statement]
+
+
+def _continues_a_number(number: Token, rest: Token) -> bool:
+    """Trino and Postgres write 1_000, which sqlglot takes for 1 with the alias _000."""
+    is_adjacent = number.token_type == TokenType.NUMBER and number.end + 1 == rest.start
+    return is_adjacent and rest.text.replace("_", "").isdigit()
 
 
 def parse(tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr:
@@ -108,7 +116,7 @@ def line_of(node: exp.Expr) -> int | None:
 @cache
 def struct_fields(data_type: str | None, dialect: Dialect) -> tuple[tuple[str, str], ...]:
     """The names and types of a struct's fields; nothing for any other type."""
-    parsed = _parse_type(data_type, dialect)
+    parsed = parse_type(data_type, dialect)
     if parsed is None or not parsed.is_type("struct"):
         return ()
     fields = [field for field in parsed.expressions if isinstance(field, exp.ColumnDef) and field.kind]
@@ -117,13 +125,13 @@ def struct_fields(data_type: str | None, dialect: Dialect) -> tuple[tuple[str, s
 
 @cache
 def element_type(data_type: str | None, dialect: Dialect) -> str | None:
-    parsed = _parse_type(data_type, dialect)
+    parsed = parse_type(data_type, dialect)
     if parsed is None or not parsed.is_type("array") or not parsed.expressions:
         return None
     return str(parsed.expressions[0].sql(dialect.parser))
 
 
-def _parse_type(data_type: str | None, dialect: Dialect) -> exp.DataType | None:
+def parse_type(data_type: str | None, dialect: Dialect) -> exp.DataType | None:
     try:
         return exp.DataType.build(data_type, dialect=dialect.parser) if data_type else None
     except SqlglotError:

@@ -20,19 +20,27 @@ from konstruct.core.sql.terms import STAR, Term
 _FRAMES = 25 * parsing.DEEPEST_NESTING
 
 
-def analyse_query(sql: str, dialect: Dialect, tables: Tables) -> Analysis:
-    """The analysis of SQL that holds one query. Raises SqlError."""
-    return summarise(*bind_query(sql, dialect, tables))
+def analyse_query(sql: str, dialect: Dialect, tables: Tables, *, without_ctes: str = "") -> Analysis:
+    """The analysis of SQL that holds one query. Raises SqlError.
+
+    An outermost CTE whose name starts with `without_ctes` is dropped, so that its name means a table.
+    """
+    return summarise(*bind_query(sql, dialect, tables, without_ctes))
 
 
-def bind_query(sql: str, dialect: Dialect, tables: Tables) -> tuple[Query, Notes]:
+def bind_query(sql: str, dialect: Dialect, tables: Tables, without_ctes: str = "") -> tuple[Query, Notes]:
     statements = parsing.statements(sql, dialect)
     if not statements:
         raise SqlError("there is no query")
     if len(statements) > 1:
         raise SqlError("there is more than one statement", statements[1][0].line)
     with deep_stack():
-        return bind_tree(parsing.parse(statements[0], sql, dialect), sql, dialect, tables)
+        tree = parsing.parse(statements[0], sql, dialect)
+        if without_ctes and (clause := tree.args.get("with_")):
+            clause.set(
+                "expressions", [cte for cte in clause.expressions if not cte.alias.lower().startswith(without_ctes)]
+            )
+        return bind_tree(tree, sql, dialect, tables)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class Adapter:
 
     def dispatch(self, macro_name: str, macro_namespace: str | None = None, packages: Any = None) -> Callable[..., Any]:
         context = self._context
-        macro_id = context.ask("dispatch", context.node.package.name, macro_namespace or "", macro_name)
+        macro_id = context.ask("dispatch", context.node.package, macro_namespace or "", macro_name)
         if macro_id is None:
             remedy = "Check the name. If it belongs to a package, run `dbt deps`."
             raise TemplateError(f"dispatch finds no macro '{macro_name}' for {self._type}", remedy)

@@ -24,7 +24,7 @@ class _Metadata:
     dbt_schema_version: str = ""
     dbt_version: str = ""
     adapter_type: str | None = None
-    project_name: str | None = None
+    generated_at: str = ""
 
 
 @dataclass
@@ -35,6 +35,7 @@ class _Node:
     identifier: str | None = None
     raw_code: str | None = None
     compiled_code: str | None = None
+    depends_on: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -90,7 +91,7 @@ def read_evidence(folder: Path, *, is_current: bool) -> Evidence:
     metadata = manifest.metadata
     if not metadata.dbt_schema_version.endswith(_MANIFEST_SCHEMA):
         raise FileError(f"{MANIFEST} comes from dbt {metadata.dbt_version or '?'}, and Konstruct reads 1.8 to 2")
-    evidence = Evidence(metadata.dbt_version, metadata.adapter_type)
+    evidence = Evidence(metadata.dbt_version, metadata.adapter_type, metadata.generated_at)
     for macro in manifest.macros.values():
         # The adapter's other macros run statements, and need its Python half.
         if macro.package_name == f"dbt_{metadata.adapter_type}" and "utils" in macro.original_file_path:
@@ -100,7 +101,7 @@ def read_evidence(folder: Path, *, is_current: bool) -> Evidence:
             if not node_id.startswith("test.") and (name := node.alias or node.identifier):
                 source = digest((node.raw_code or "").replace("\r\n", "\n").strip())
                 evidence.compiled[node_id] = CompiledNode(
-                    source, node.compiled_code, (node.database, node.schema, name)
+                    source, node.compiled_code, (node.database, node.schema, name), node.depends_on.get("nodes", [])
                 )
     if (folder / CATALOG).exists():
         catalog = _decode(folder / CATALOG, _Catalog)

@@ -8,6 +8,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -19,8 +20,8 @@ from konstruct.core.errors import FileError
 from konstruct.core.sql.records import UNKNOWN_VALUE
 from konstruct.inputs.jinja import limits
 
-# The clock is frozen, so that two readings of one file agree.
-NOW = datetime.datetime(2030, 1, 1, tzinfo=datetime.UTC)
+# The clock is frozen, so that two readings of one file agree. Only a comparison with a run of dbt sets it.
+CLOCK = ContextVar("clock", default=datetime.datetime(2030, 1, 1, tzinfo=datetime.UTC))
 DBT_VERSION = "1.11.0"
 MISSING: Any = object()
 
@@ -43,7 +44,7 @@ class Returned(BaseException):
 class _FrozenDateTime(datetime.datetime):
     @classmethod
     def now(cls, tz: datetime.tzinfo | None = None) -> Any:
-        return NOW.astimezone(tz) if tz else NOW.replace(tzinfo=None)
+        return CLOCK.get().astimezone(tz) if tz else CLOCK.get().replace(tzinfo=None)
 
     @classmethod
     def utcnow(cls) -> Any:
@@ -57,7 +58,7 @@ class _FrozenDateTime(datetime.datetime):
 class _FrozenDate(datetime.date):
     @classmethod
     def today(cls) -> Any:
-        return NOW.date()
+        return CLOCK.get().date()
 
 
 def unset_variable(name: str) -> str:
@@ -164,7 +165,7 @@ NAMES: dict[str, Any] = {
     "log": _nothing,
     "print": _nothing,
     "write": _nothing,
-    "run_started_at": NOW,
+    "run_started_at": CLOCK.get(),
     "invocation_id": "00000000-0000-0000-0000-000000000000",
     "invocation_args_dict": {"which": "run", "invocation_command": "dbt run"},
     "thread_id": "Thread-1",

@@ -57,7 +57,7 @@ class Context(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._names:
-            meaning = self.ask("name", self.node.package.name, name)
+            meaning = self.ask("name", self.node.package, name)
             is_built_in = name in _MADE_ON_DEMAND or name in builtins.NAMES
             if meaning is not None and not (is_built_in and meaning.startswith("dbt.")):
                 self._names[name] = self.macro(meaning) if "." in meaning else _Namespace(self, meaning)
@@ -132,9 +132,7 @@ class Context(Mapping[str, Any]):
         self.found.refs[ref] = None
         adapter = self.project.settings.adapter
         answer = (
-            self.ask("ref", self.node.package.name, ref.name, ref.package, ref.version, ref.source)
-            if self.execute
-            else ""
+            self.ask("ref", self.node.package, ref.name, ref.package, ref.version, ref.source) if self.execute else ""
         )
         if isinstance(answer, tuple):
             node_id, relation, _ = answer
@@ -171,7 +169,7 @@ class Context(Mapping[str, Any]):
     def model(self) -> dict[str, Any]:
         if self.execute:
             self.ask("node", self.node.id)
-        return copy.deepcopy(as_dbt_sees_it(self.node))
+        return copy.deepcopy(as_dbt_sees_it(self.project, self.node))
 
     def failure(self, error: BaseException) -> Fault:
         """`error` with the innermost place in the user's own files that led to it."""
@@ -252,11 +250,11 @@ class _Var:
         self._context = context
 
     def has_var(self, name: str) -> bool:
-        return bool(self._context.ask("var", self._context.node.package.name, name))
+        return bool(self._context.ask("var", self._context.node.package, name))
 
     def __call__(self, name: str, default: Any = MISSING) -> Any:
         context = self._context
-        found = context.ask("var", context.node.package.name, name)
+        found = context.ask("var", context.node.package, name)
         if found:
             # A copy, since templates append to the lists they are given.
             return context.render(found[0]) if has_jinja(found[0]) else copy.deepcopy(found[0])
@@ -302,10 +300,16 @@ def _public(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: function(*args, **kwargs)
 
 
+def _dbt_setting(context: Context, name: str) -> Any:
+    if name != "dependencies":
+        return getattr(context.adapter, f"config.{name}")
+    return {package: {"version": version} for package, version in context.ask("versions").items()}
+
+
 def _ref(context: Context) -> Callable[..., Any]:
     ref = _public(context.ref)
     # Some packages reach dbt's own settings this way.
-    vars(ref)["config"] = context.adapter.runtime_config
+    vars(ref)["config"] = _View(lambda name: _dbt_setting(context, name), lambda: iter(()))
     return ref
 
 
@@ -317,6 +321,7 @@ _MADE_ON_DEMAND: dict[str, Callable[[Context], Any]] = {
     "var": _Var,
     "config": _Config,
     "this": Context.this,
+    "run_started_at": lambda context: builtins.CLOCK.get(),
     "execute": lambda context: context.execute,
     "adapter": lambda context: context.adapter,
     "target": lambda context: dict(context.ask("target")),

@@ -59,7 +59,7 @@ def _node(kind: Kind, package: Package, path: str, inner: str, name: str | None 
     stem = file.rpartition(".")[0]
     fqn = [package.name, *folders, *([stem] if kind == "snapshot" and path.endswith(".sql") else []), name or stem]
     name = name or stem
-    return DbtNode(f"{kind}.{package.name}.{name}", kind, name, name, package, path, fqn, package.tree.files[path])
+    return DbtNode(f"{kind}.{package.name}.{name}", kind, name, name, package.name, path, fqn, package.tree.files[path])
 
 
 def _from_files(package: Package, memo: Memo, faults: list[Fault]) -> Iterator[DbtNode]:
@@ -109,7 +109,7 @@ def _describe(nodes: list[DbtNode], entries: list[_Located]) -> None:
     by_name: dict[tuple[str, str], list[DbtNode]] = {}
     for node in nodes:
         if node.kind in ("model", "seed", "snapshot"):
-            for package_name in (node.package.name, ""):
+            for package_name in (node.package, ""):
                 by_name.setdefault((package_name, node.name), []).append(node)
     for package, path, _, entry in entries:
         if entry.section not in ("models", "seeds", "snapshots"):
@@ -120,11 +120,11 @@ def _describe(nodes: list[DbtNode], entries: list[_Located]) -> None:
             files += [entry.name] if version == entry.extra["latest"] else []
         described = (by_name.get((owner, file)) for owner in (package.name, "") for file in files)
         for node in next(filter(None, described), []):
-            if node.entry is None or node.package is package:
+            if node.entry is None or node.package == package.name:
                 node.describe(entry, path)
             if version is not None:
                 node.name, node.label = entry.name, f"{entry.name}.v{version}"
-                node.id = f"model.{node.package.name}.{node.label}"
+                node.id = f"model.{node.package}.{node.label}"
                 node.fqn[-1:] = [entry.name, f"v{version}"]
 
 
@@ -137,9 +137,7 @@ def generic_tests(subject: DbtNode) -> list[DbtNode]:
         name, package = spec.name or _test_name(subject, spec), subject.package
         content = digest(subject.id, spec.macro, spec.column, spec.arguments, spec.config.get("where"))
         fqn = [*subject.fqn[:-1], name]
-        test = DbtNode(
-            f"test.{package.name}.{name}.{content[:10]}", "test", name, name, package, subject.entry_path, fqn
-        )
+        test = DbtNode(f"test.{package}.{name}.{content[:10]}", "test", name, name, package, subject.entry_path, fqn)
         test.content, test.first_line, test.test, test.tested = content, spec.line or 1, spec, subject
         tests.append(test)
     return tests

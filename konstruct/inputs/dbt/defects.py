@@ -13,7 +13,7 @@ from konstruct.core.sql.records import Problem, Shape
 from konstruct.inputs.dbt import tables, tests
 from konstruct.inputs.dbt.lines import source_line
 from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Ref, literal_refs
-from konstruct.inputs.dbt.packages import as_dict, as_list
+from konstruct.inputs.dbt.packages import Package, as_dict, as_list
 from konstruct.inputs.dbt.project import DbtProject
 from konstruct.inputs.dbt.settings import Fault
 from konstruct.inputs.dbt.values import truthy
@@ -46,11 +46,11 @@ def called(node: DbtNode) -> str:
     return f"{_NOUNS.get(node.kind, '')}{node.label}"
 
 
-def line_holding(node: DbtNode, word: str) -> int:
+def line_holding(project: DbtProject, node: DbtNode, word: str) -> int:
     if node.test is not None or node.path.endswith((".yml", ".yaml")):
         return node.first_line
     try:
-        return node.first_line - 1 + source_line(node.source_text(), "", None, word)
+        return node.first_line - 1 + source_line(project.text_of(node), "", None, word)
     except FileError:
         return node.first_line
 
@@ -68,7 +68,13 @@ def _own_defects(project: DbtProject, node: DbtNode) -> Iterator[Defect]:
     for descendant in (project.nodes[parent] for child, parent in project.cycles if child == node.id):
         message = f"{node.label} and {descendant.label} depend on each other"
         yield Defect(
-            node, "cycle", "", message, "Remove one of the refs.", node.path, line_holding(node, descendant.name)
+            node,
+            "cycle",
+            "",
+            message,
+            "Remove one of the refs.",
+            node.path,
+            line_holding(project, node, descendant.name),
         )
     if node.kind == "unit_test":
         yield from _fixture_defects(project, node)
@@ -80,12 +86,19 @@ def _own_defects(project: DbtProject, node: DbtNode) -> Iterator[Defect]:
                 message = f"the unique_key of {node.label} is {name}, which it does not select"
                 fix = "Select the column, or change the key."
                 yield Defect(
-                    node, "missing", name, message, fix, node.path, line_holding(node, "unique_key"), (node.id,)
+                    node,
+                    "missing",
+                    name,
+                    message,
+                    fix,
+                    node.path,
+                    line_holding(project, node, "unique_key"),
+                    (node.id,),
                 )
 
 
 def _lost(project: DbtProject, node: DbtNode, ref: Ref) -> Defect:
-    noun, line = "source" if ref.source else "model", line_holding(node, ref.name)
+    noun, line = "source" if ref.source else "model", line_holding(project, node, ref.name)
     if project.is_disabled(ref):
         fix = f"Enable {ref}, or stop reading it."
         return Defect(
@@ -162,25 +175,28 @@ def _contract_defects(project: DbtProject, node: DbtNode, shape: Shape) -> Itera
         for name in (name for name in shape.columns if name not in promised):
             message = f"{node.label} selects the column {name}, which its contract does not list"
             fix = f"Add {name} and its data_type to the contract, or leave it out."
-            yield Defect(node, "uncontracted", name, message, fix, node.path, line_holding(node, name))
+            yield Defect(node, "uncontracted", name, message, fix, node.path, line_holding(project, node, name))
 
 
 def _fixture_defects(project: DbtProject, test: DbtNode) -> Iterator[Defect]:
     assert test.entry is not None
     for call, columns, file in test.entry.extra["fixtures"]:
         for ref in literal_refs(call):
-            if (subject := project.resolve(test.package.name, ref)) and subject.id in project.nodes:
+            if (subject := project.resolve(test.package, ref)) and subject.id in project.nodes:
                 shape = project.outcome(subject).shape
-                for name in (project.dialect.fold(column.strip()) for column in columns or _csv_fixture(test, file)):
+                for name in (
+                    project.dialect.fold(column.strip())
+                    for column in columns or _csv_fixture(project.packages[test.package], file)
+                ):
                     if not tests.has_column(shape, name):
                         message = f"{called(test)} gives values for the column {name}, which is not in {shape.label}"
                         fix = _did_you_mean(name, list(shape.columns)) + f"Select {name}, or update the test."
                         yield Defect(test, "missing", name, message, fix, test.path, test.first_line, (subject.id,))
 
 
-def _csv_fixture(test: DbtNode, name: str | None) -> list[str]:
-    files = (path for path, _ in test.package.files("test") if name and posixpath.basename(path) == f"{name}.csv")
+def _csv_fixture(package: Package, name: str | None) -> list[str]:
+    files = (path for path, _ in package.files("test") if name and posixpath.basename(path) == f"{name}.csv")
     try:
-        return next((tables.csv_header(test.package.tree.read(path)) for path in files), [])
+        return next((tables.csv_header(package.tree.read(path)) for path in files), [])
     except FileError:
         return []

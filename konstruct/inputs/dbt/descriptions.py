@@ -13,7 +13,7 @@ from konstruct.inputs.dbt.values import ValueRenderer, has_jinja
 
 _DOC_FOLDERS = ("docs", "model", "seed", "snapshot", "macro", "test")
 
-Describe = Callable[[Package, str | None], str | None]
+Describe = Callable[[str, str | None], str | None]
 
 
 def docs_blocks(project: DbtProject, package: Package) -> dict[str, str]:
@@ -41,11 +41,11 @@ def describer(project: DbtProject) -> Describe:
 
         return ValueRenderer(project.settings.env.get, variable, {"doc": doc, "target": project.settings.target})
 
-    def describe(package: Package, text: str | None) -> str | None:
+    def describe(package: str, text: str | None) -> str | None:
         if has_jinja(text):
-            if package.name not in renderers:
-                renderers[package.name] = renderer(package)
-            text = str(renderers[package.name].lenient(text))
+            if package not in renderers:
+                renderers[package] = renderer(project.packages[package])
+            text = str(renderers[package].lenient(text))
         return (text or "").strip() or None
 
     return describe

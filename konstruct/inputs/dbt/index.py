@@ -101,7 +101,7 @@ def save(project: DbtProject, key: str, faults: list[Fault]) -> None:
         general = tuple((q, a) for q, a in (asked or {}).items() if topics[q] not in (*_ABOUT_NAMES, "shape", "graph"))
         rows.append(
             _Row(
-                node.id, node.kind, node.name, node.label, node.package.name, node.path, node.fqn, node.content,
+                node.id, node.kind, node.name, node.label, node.package, node.path, node.fqn, node.content,
                 node.code, node.first_line, msgspec.Raw(node.encoded_entry()), node.entry_path, node.version,
                 node.latest, node.source_name, node.test_targets, node.config, node.relation, node.enabled, node.refs,
                 project.outcomes[node.id] if node.enabled else None,
@@ -121,10 +121,9 @@ def _load(project: DbtProject, key: str) -> tuple[_Stored, list[DbtNode]] | None
     """Both sides of a comparison get the same node objects, so an untouched node is told at a glance."""
     memo = project.memo
     if key not in memo.scratch and (stored := memo.get(key, _Stored, keep=False)) is not None:
-        packages = project.packages
         memo.scratch[key] = stored, [
             DbtNode(
-                r.id, r.kind, r.name, r.label, packages[r.package], r.path, r.fqn, r.content, r.code, r.first_line,
+                r.id, r.kind, r.name, r.label, r.package, r.path, r.fqn, r.content, r.code, r.first_line,
                 r.entry, r.entry_path, r.version, r.latest, r.source_name, r.test_targets, r.config, r.relation,
                 r.enabled, r.refs,
             )
@@ -150,7 +149,7 @@ def start_from(project: DbtProject, key: str, configure_all: Callable[[list[DbtN
         content = package.tree.files[row.path] if row.kind in ("model", "test") else row.content
         if content != row.content or not holds[row.group]:
             node = nodes[position] = copy(nodes[position])
-            node.package, node.content, node.relation = package, content, None
+            node.content, node.relation = content, None
             changed[node] = row
     configure_all(list(changed))
     if any(_naming(node) != _naming(row) for node, row in changed.items()):

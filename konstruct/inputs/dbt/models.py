@@ -116,9 +116,9 @@ class _Unreadable(Exception):
 
 def rendered_sql(context: Context, render: Render | None = None) -> str:
     node = context.node
-    context.note_package(node.package.name)
+    context.note_package(node.package)
     with limits.limited():
-        sql = render(context) if render else context.render(node.source_text())
+        sql = render(context) if render else context.render(context.project.text_of(node))
     return snapshots.with_history_columns(sql, node) if node.kind == "snapshot" else sql
 
 
@@ -152,7 +152,7 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analy
     try:
         key, analysis = _analysed(sql, project, table)
     except SqlError as error:
-        line = node.first_line - 1 + source_line(_source(node), sql, error.line)
+        line = node.first_line - 1 + source_line(_source(context), sql, error.line)
         remedy = (
             NEEDS_DATA
             if UNKNOWN_VALUE in sql
@@ -166,7 +166,7 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analy
     if context.found.is_guess:
         problems = [replace(problem, is_certain=False) for problem in problems if problem.kind == "missing"]
     for problem in problems:
-        line = source_line(_source(node), sql, problem.line, problem.name.rpartition(".")[2].strip('"'))
+        line = source_line(_source(context), sql, problem.line, problem.name.rpartition(".")[2].strip('"'))
         if all((known.kind, known.name) != (problem.kind, problem.name) for known in outcome.problems):
             outcome.problems.append(replace(problem, line=node.first_line - 1 + line))
     for reason in analysis.gaps:
@@ -199,9 +199,9 @@ def _analysed(sql: str, project: DbtProject, table: Callable[[tuple[str, ...]], 
     return key, memo.put(key, analysis, keep=False)
 
 
-def _source(node: DbtNode) -> str:
+def _source(context: Context) -> str:
     try:
-        return "" if node.test else node.source_text()
+        return "" if context.node.test else context.project.text_of(context.node)
     except FileError:
         return ""
 
@@ -209,7 +209,7 @@ def _source(node: DbtNode) -> str:
 def _dbts_own_sql(context: Context) -> str | None:
     """What dbt compiled this very file to, if a manifest says."""
     compiled = context.project.settings.evidence.compiled.get(context.node.id)
-    is_current = compiled is not None and compiled.source == digest(_source(context.node).strip())
+    is_current = compiled is not None and compiled.source == digest(_source(context).strip())
     return compiled.sql if compiled and is_current and not context.incremental else None
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 import msgspec
 
 from konstruct.core.sql.records import Problem, Shape
-from konstruct.inputs.dbt.packages import Package
 from konstruct.inputs.dbt.properties import Entry, TestSpec
 from konstruct.inputs.dbt.settings import Fault
 
@@ -54,11 +53,13 @@ def test_refs(test: TestSpec) -> list[Ref]:
 
 @dataclass(slots=True, eq=False)
 class DbtNode:
+    """It holds no tree, so two readings can share it; its project gives its text."""
+
     id: str
     kind: Kind
     name: str
     label: str
-    package: Package
+    package: str
     path: str
     fqn: list[str]
     content: str = ""  # the content id of its code or data
@@ -98,9 +99,6 @@ class DbtNode:
     @property
     def materialized(self) -> str:
         return str(self.config.get("materialized") or ("view" if self.kind == "model" else self.kind))
-
-    def source_text(self) -> str:
-        return self.package.tree.text(self.path) if self.code is None else self.code
 
 
 @dataclass(frozen=True, slots=True)

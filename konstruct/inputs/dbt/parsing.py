@@ -81,12 +81,13 @@ def _layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]], l
     def from_project(package: Package) -> list[dict[str, Any]]:
         return rendered(package, configs.from_project(package.spec, node.kind, node.fqn), package.project_file)
 
-    below = from_project(node.package)
+    own = project.packages[node.package]
+    below = from_project(own)
     if node.test is not None and node.test.config:
-        below.append(project.renderer(node.package).lenient(node.test.config))
+        below.append(project.renderer(own).lenient(node.test.config))
     elif node.entry is not None and node.entry.config:
-        below += rendered(node.package, [node.entry.config], node.entry_path)
-    return below, [] if node.package.name == project.root.name else from_project(project.root)
+        below += rendered(own, [node.entry.config], node.entry_path)
+    return below, [] if node.package == project.root.name else from_project(project.root)
 
 
 def _parse(
@@ -97,7 +98,7 @@ def _parse(
     is_repeatable = True
     text = ""
     try:
-        text = "" if node.kind == "seed" else node.source_text()
+        text = "" if node.kind == "seed" else questions.project.text_of(node)
         if node.path.endswith(".py"):
             context.found.refs = dict.fromkeys(literal_refs(text))
             context.found.config_calls = _python_config(text)
@@ -146,14 +147,16 @@ def _relation_name(questions: Questions, node: DbtNode) -> RelationName:
     node.relation = target["database"], target["schema"], alias
     for part in names:
         macro = f"generate_{part}_name"
-        chosen = questions.ask("name", node.package.name, macro)
+        chosen = questions.ask("name", node.package, macro)
         if chosen.startswith(f"{BUILT_IN}."):
-            dispatched = questions.ask("dispatch", node.package.name, BUILT_IN, macro)
+            dispatched = questions.ask("dispatch", node.package, BUILT_IN, macro)
             chosen = None if dispatched.startswith(f"{BUILT_IN}.") else dispatched
         if chosen is not None:
             try:
                 with limits.limited():
-                    name = Context(questions, node, execute=False).macro(chosen)(custom[part], as_dbt_sees_it(node))
+                    name = Context(questions, node, execute=False).macro(chosen)(
+                        custom[part], as_dbt_sees_it(questions.project, node)
+                    )
                 names[part] = name and str(name).strip()
             except RENDER_ERRORS:
                 continue  # dbt's own rule stands; a name decides nothing but how the relation is found
@@ -168,7 +171,7 @@ def _relation_name(questions: Questions, node: DbtNode) -> RelationName:
 
 def _source_relation(project: DbtProject, node: DbtNode) -> RelationName:
     assert node.entry is not None
-    extra, value = node.entry.extra, project.renderer(node.package).lenient
+    extra, value = node.entry.extra, project.renderer(project.packages[node.package]).lenient
     has_database = project.settings.adapter not in ("spark", "clickhouse")
     database = (
         str(value(extra.get("database")) or project.settings.target["database"]).strip() if has_database else None

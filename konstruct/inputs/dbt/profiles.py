@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,12 +67,14 @@ def user_profiles() -> Path:
     return Path(os.environ.get("DBT_PROFILES_DIR") or Path.home() / ".dbt") / "profiles.yml"
 
 
-def users_adapter(profile: str, wanted: str | None, values: ValueRenderer) -> str | None:
-    """Only the type is taken from the user's own profile: the rest differs from one developer to the next."""
-    try:
-        return _target_in(decode(user_profiles().read_bytes()), profile, wanted, values).get("type")
-    except (OSError, FileError):
-        return None
+def users_target(project: Path, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+    """The target in a profile that git does not hold: one beside the project, or the user's own."""
+    beside = project / "profiles.yml"
+    for path in (*([] if beside.is_symlink() else [beside]), user_profiles()):
+        with suppress(OSError, FileError):
+            if target := _target_in(decode(path.read_bytes()), profile, wanted, values):
+                return target
+    return {}
 
 
 def required_adapter(tree: Tree, folder: str) -> str | None:

@@ -71,6 +71,9 @@ class DbtProject:
         kinds = ("model", "seed", "snapshot", "test", "macro")
         return {folder for p in own for folder in (p.folder, *(found for kind in kinds for found in p.folders(kind)))}
 
+    def text_of(self, node: DbtNode) -> str:
+        return self.packages[node.package].tree.text(node.path) if node.code is None else node.code
+
     def read_env(self, name: str) -> str | None:
         self.env_read[name] = self.settings.env.get(name)
         return self.env_read[name]
@@ -117,17 +120,17 @@ class DbtProject:
             return sibling.resolve(sibling.root.name, ref)
         named = [self.nodes[node_id] for node_id in self.names.by_ref.get(f"{ref.source}.{ref.name}", [])]
         if ref.package:
-            named = [node for node in named if node.package.name == ref.package]
+            named = [node for node in named if node.package == ref.package]
         named = [node for node in named if node.version == (ref.version or node.latest)]
         if len(named) < 2:
             return named[0] if named else None
         own_first = as_dict(self.root.spec.get("flags")).get("require_ref_searches_node_package_before_root")
         order = [package, self.root.name] if own_first else [self.root.name, package]
-        return min(named, key=lambda node: [*order, node.package.name].index(node.package.name))
+        return min(named, key=lambda node: [*order, node.package].index(node.package))
 
     def follow_refs(self, node: DbtNode) -> tuple[list[str], list[Ref]]:
         """The ids that a node's refs name, and the refs that name nothing."""
-        resolved = {ref: self.resolve(node.package.name, ref) for ref in node.refs}
+        resolved = {ref: self.resolve(node.package, ref) for ref in node.refs}
         lost = [ref for ref, parent in resolved.items() if parent is None and self.siblings.get(ref.package, self)]
         return list(dict.fromkeys(parent.id for parent in resolved.values() if parent)), lost
 
@@ -238,11 +241,13 @@ def _graph(project: DbtProject) -> dict[str, Any]:
         if node.kind != "unit_test":
             parents = project.follow_refs(node)[0]
             section = f"{node.kind}s" if node.kind in ("source", "exposure") else "nodes"
-            sections[section][node.id] = as_dbt_sees_it(node) | {"depends_on": {"nodes": parents, "macros": []}}
+            sections[section][node.id] = as_dbt_sees_it(project, node) | {
+                "depends_on": {"nodes": parents, "macros": []}
+            }
     return sections
 
 
-def as_dbt_sees_it(node: DbtNode) -> dict[str, Any]:
+def as_dbt_sees_it(project: DbtProject, node: DbtNode) -> dict[str, Any]:
     """A node as `model` and `graph` show it."""
     database, schema, alias = node.relation or (None, None, node.name)
     entry = node.entry
@@ -262,10 +267,10 @@ def as_dbt_sees_it(node: DbtNode) -> dict[str, Any]:
         "unique_id": node.id,
         "name": node.name,
         "resource_type": node.kind,
-        "package_name": node.package.name,
+        "package_name": node.package,
         "fqn": node.fqn,
         "path": "/".join([*node.fqn[1:-1], node.path.rpartition("/")[2]]),
-        "original_file_path": node.path.removeprefix(f"{node.package.folder}/"),
+        "original_file_path": node.path.removeprefix(f"{project.packages[node.package].folder}/"),
         "database": database,
         "schema": schema,
         "alias": alias,
@@ -284,7 +289,7 @@ def as_dbt_sees_it(node: DbtNode) -> dict[str, Any]:
 
 
 def _node(project: DbtProject, node_id: str) -> dict[str, Any] | None:
-    return as_dbt_sees_it(project.nodes[node_id]) if node_id in project.nodes else None
+    return as_dbt_sees_it(project, project.nodes[node_id]) if node_id in project.nodes else None
 
 
 _ANSWERS: dict[str, Callable[..., Any]] = {
@@ -297,6 +302,7 @@ _ANSWERS: dict[str, Callable[..., Any]] = {
     "target": lambda project: project.settings.target,
     "project": lambda project: (project.root.name, as_dict(project.root.spec.get("quoting"))),
     "package": _package,
+    "versions": lambda project: {name: package.spec.get("version") for name, package in project.packages.items()},
     "ref": _ref,
     "table": _table,
     "shape": _shape,

@@ -16,6 +16,7 @@ class CompiledNode:
     source: str  # the digest of the file's text at the time
     sql: str | None
     relation: tuple[str | None, str | None, str]
+    parents: list[str]
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Evidence:
 
     dbt_version: str = ""
     adapter: str | None = None
+    generated_at: str = ""
     columns: dict[str, Columns] = field(default_factory=dict)  # by node id
     macros: dict[str, str] = field(default_factory=dict)  # the adapter's own, by name
     compiled: dict[str, CompiledNode] = field(default_factory=dict)

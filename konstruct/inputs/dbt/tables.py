@@ -38,7 +38,9 @@ def read_seed(project: DbtProject, node: DbtNode) -> Outcome:
     delimiter = str(node.config.get("delimiter") or ",")
     try:
         key = digest("header", node.content, delimiter)
-        header = project.memo.remember(key, list[str], lambda: csv_header(node.package.tree.read(node.path), delimiter))
+        header = project.memo.remember(
+            key, list[str], lambda: csv_header(project.packages[node.package].tree.read(node.path), delimiter)
+        )
     except FileError as error:
         return Outcome(Shape(node.id, node.label, open=True), failure=Fault(str(error), node.path, error.line))
     dialect = project.dialect

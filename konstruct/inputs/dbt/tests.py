@@ -33,7 +33,7 @@ def named_columns(project: DbtProject, test: DbtNode) -> list[tuple[DbtNode, str
     """The columns that a test names outright: its own, and the far end of a relationship."""
     assert test.test is not None and test.tested is not None
     named = [(test.tested, test.test.column)]
-    if test.refs and (other := project.resolve(test.package.name, test.refs[0])):
+    if test.refs and (other := project.resolve(test.package, test.refs[0])):
         named.append((other, test.test.arguments.get("field")))
     plain = [(node, name) for node, name in named if isinstance(name, str) and _PLAIN_NAME.fullmatch(name)]
     return [(node, project.dialect.fold(name.strip('"`'), name[0] in '"`')) for node, name in plain]
@@ -58,7 +58,7 @@ def read_generic_test(project: DbtProject, test: DbtNode) -> Outcome:
     assert test.test is not None and test.tested is not None
     spec = test.test
     named = named_columns(project, test)
-    macro = project.macros.find(test.package.name, f"test_{spec.macro}")
+    macro = project.macros.find(test.package, f"test_{spec.macro}")
     is_dbts_own = is_built_in(spec.macro) and macro is not None and macro.package == BUILT_IN
     if not is_dbts_own or test.config.get("where") or len(named) != 1 + (spec.macro == "relationships"):
         outcome = models.read_sql_node(project, test, _render)
@@ -87,7 +87,7 @@ def _render(context: Context) -> str:
     if subject.kind == "source":
         ref = Ref(subject.name, source=test.tested.entry.extra["source"])
     else:
-        ref = Ref(subject.name, subject.package.name, subject.version)
+        ref = Ref(subject.name, subject.package, subject.version)
     relation = context.relation(ref)
     where = test.config.get("where")
     model = f"(select * from {relation} where {context.render(str(where))}) dbt_subquery" if where else relation
