@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(VENV)/.installed
 
@@ -24,3 +24,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# dbt-colibri gets an environment of its own, so that its sqlglot cannot replace Konstruct's.
+bench: install
+	test -x $(VENV)/colibri/bin/colibri || ($(PYTHON) -m venv $(VENV)/colibri && $(VENV)/colibri/bin/pip install --quiet dbt-colibri)
+	$(BIN)/python benchmarks/run.py $(BENCH)

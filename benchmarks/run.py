@@ -1,0 +1,112 @@
+"""Times Konstruct on a generated project, beside dbt and dbt-colibri. It prints the table of docs/performance.md."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from project import CHAIN, HUB, LEAF, MACRO, write_project
+
+BIN = Path(sys.executable).parent
+QUIET = {"DO_NOT_TRACK": "1", "DBT_COLIBRI_NO_VERSION_CHECK": "1", "DISABLE_COLIBRI_TELEMETRY": "1"}
+ROUNDS = 3
+# What is timed, the file, the text to replace, its replacement in round n, and the gate's exit code.
+EDITS = [
+    ("a leaf model", LEAF, "o.owner_id,", "o.owner_id + {n} as owner_id,", 0),
+    ("the hub model", HUB, "100 *", "10{n} *", 0),
+    ("a macro of a quarter of the models", MACRO, "100 *", "10{n} *", 0),
+    ("a YAML file", LEAF.replace(".sql", ".yml"), "The amount_0", "Round {n} of the amount_0", 0),
+    ("the hub, breaking its readers", HUB, "as rate", "as rate_{n}", 1),
+]
+
+
+@dataclass
+class Measure:
+    seconds: float
+    megabytes: float
+
+
+def resident_megabytes(pid: int) -> float:
+    """The memory of a process and its workers, counting shared pages once. Only Linux says."""
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    except OSError:
+        return 0
+    own = sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+    return own + sum(resident_megabytes(int(child)) for child in children)
+
+
+def measure(root: Path, program: str, *args: str, code: int = 0) -> Measure:
+    home = {"XDG_CACHE_HOME": str(root.parent / "cache"), "XDG_CONFIG_HOME": str(root.parent / "config")}
+    peak, started = 0.0, time.perf_counter()
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            [BIN / program, *args], cwd=root, env=os.environ | QUIET | home, stdout=output, stderr=output
+        )
+        sampled = started
+        while process.poll() is None:
+            time.sleep(0.005)
+            if time.perf_counter() - sampled > 0.25:
+                peak, sampled = max(peak, resident_megabytes(process.pid)), time.perf_counter()
+        seconds = time.perf_counter() - started
+        if process.returncode != code:
+            output.seek(0)
+            sys.exit(f"{program} {' '.join(args)} exited {process.returncode}:\n{output.read().decode()[-2000:]}")
+    return Measure(seconds, peak)
+
+
+def median(measures: list[Measure]) -> Measure:
+    return Measure(statistics.median(m.seconds for m in measures), max(m.megabytes for m in measures))
+
+
+def gate_after(root: Path, file: str, old: str, new: str, code: int) -> Measure:
+    """The gate as a hook runs it, on edits that it has not seen before."""
+    text, measures = (root / file).read_text(), []
+    for n in range(1, ROUNDS + 1):
+        (root / file).write_text(text.replace(old, new.format(n=n)))
+        subprocess.run(["git", "add", file], cwd=root, check=True)
+        measures.append(measure(root, "konstruct", "gate", "--staged", code=code))
+    subprocess.run(["git", "checkout", "-q", "HEAD", "--", file], cwd=root, check=True)
+    return median(measures)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=int, default=1200)
+    parser.add_argument("--no-peers", action="store_true", help="leave out dbt and dbt-colibri")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, "bench")
+        write_project(root, options.models)
+        unit = median([measure(root, "python", "-c", "import dbt.cli.main") for _ in range(ROUNDS)])
+
+        def show(work: str, result: Measure) -> None:
+            print(
+                f"| {work} | {result.seconds:.1f} | {result.seconds / unit.seconds:.2f} | {result.megabytes:.0f} |",
+                flush=True,
+            )
+
+        print("| Work | Seconds | Imports of dbt | Peak MB |\n|---|---|---|---|")
+        show("Importing dbt", unit)
+        show("`konstruct build`, cold", measure(root, "konstruct", "build"))
+        for what, *edit in EDITS:
+            show(f"`konstruct gate --staged` after editing {what}", gate_after(root, *edit))
+        leaf = f"r0_{CHAIN - 1}.amount_1"
+        for command, name in (("impact", "r0_0.amount_1"), ("trace", leaf), ("explain", leaf)):
+            show(f"`konstruct {command}`", median([measure(root, "konstruct", command, name) for _ in range(ROUNDS)]))
+        if not options.no_peers:
+            # dbt-colibri reads a catalog, which needs the tables to exist.
+            measure(root, "dbt", "build", "--exclude-resource-type", "test")
+            show("`dbt compile`", measure(root, "dbt", "compile"))
+            measure(root, "dbt", "docs", "generate", "--no-compile")
+            show("dbt-colibri, after `dbt compile` and a catalog", measure(root, "../colibri/bin/colibri", "generate"))
+
+
+if __name__ == "__main__":
+    main()
