@@ -69,11 +69,32 @@ class Waiver:
 
 
 @dataclass
+class FileList:
+    paths: list[str] = field(default_factory=list)  # files or glob patterns, from the project's root
+
+
+@dataclass(frozen=True)
+class RepositoryConfig:
+    """Another repository, whose models this one reads or which reads this one's."""
+
+    name: str
+    path: str = ""
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that overrides `path`."""
+        return "KONSTRUCT_REPOSITORY_" + re.sub(r"[^A-Z0-9]", "_", self.name.upper())
+
+
+@dataclass
 class Config:
     format_version: int = FORMAT_VERSION
     dialect: str | None = None
     dbt: DbtConfig = field(default_factory=DbtConfig)
     waivers: list[Waiver] = field(default_factory=list)
+    definitions: FileList = field(default_factory=FileList)  # every definitions.yml, when none is listed
+    vocabularies: FileList = field(default_factory=FileList)
+    repositories: list[RepositoryConfig] = field(default_factory=list)
     path: str | None = None  # the file it was read from
     warnings: list[str] = field(default_factory=list)
 
@@ -126,6 +147,13 @@ def _from_table(table: dict[str, Any], name: str) -> Config:
         dbt["projects"] = [_known(entry, DbtProjectConfig, "dbt.projects.", warnings) for entry in entries]
     if isinstance(table.get("waivers"), list):
         table["waivers"] = [_known(entry, Waiver, "waivers.", warnings) for entry in table["waivers"]]
+    for key in ("definitions", "vocabularies"):
+        if isinstance(table.get(key), dict):
+            listed = table[key] = _known(table[key], FileList, f"{key}.", warnings)
+            listed |= {"paths": [listed["paths"]]} if isinstance(listed.get("paths"), str) else {}
+    if isinstance(table.get("repositories"), list | dict):
+        entries = _repository_entries(table["repositories"])
+        table["repositories"] = [_known(entry, RepositoryConfig, "repositories.", warnings) for entry in entries]
     try:
         config = msgspec.convert(table, Config)
     except msgspec.ValidationError as error:
@@ -133,7 +161,19 @@ def _from_table(table: dict[str, Any], name: str) -> Config:
         raise ConfigError("; ".join([f"{name}: {problem}", *warnings])) from None
     if unexplained := [waiver.fingerprint for waiver in config.waivers if not waiver.reason.strip()]:
         raise ConfigError(f"{name}: the waiver of {unexplained[0]} needs a reason")
+    variables = [repository.variable for repository in config.repositories]
+    if repeated := [r.name for r in config.repositories if variables.count(r.variable) > 1]:
+        raise ConfigError(f"{name}: two repositories are called '{repeated[0]}'")
     return replace(config, path=name, warnings=[f"{name}: {warning}" for warning in warnings])
+
+
+def _repository_entries(given: list[Any] | dict[str, Any]) -> list[Any]:
+    """A list of tables, from that or from one table, a list of paths, or names mapped to their paths."""
+    if isinstance(given, list):
+        return [{"name": Path(entry).name, "path": entry} if isinstance(entry, str) else entry for entry in given]
+    if "name" in given:
+        return [given]
+    return [{"name": name, **(entry if isinstance(entry, dict) else {"path": entry})} for name, entry in given.items()]
 
 
 def _keys(kind: Any) -> list[str]:

@@ -111,9 +111,8 @@ def _examine(workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> Tr
     texts = {os.path.relpath(path, workspace.root): path.read_bytes() for path in sorted(set(places)) if path.is_file()}
     # Waivers and vars are left out, so that everyday edits do not withdraw trust.
     settings = [(o.target, o.env, o.profiles_dir, o.python) for o in options]
-    covered = json.dumps(
-        [folders, settings, {path: data.replace(b"\r\n", b"\n").hex() for path, data in texts.items()}]
-    )
+    contents = {path: data.replace(b"\r\n", b"\n").hex() for path, data in texts.items()}
+    covered = json.dumps([folders, settings, contents, *(repository.path for repository in config.repositories)])
     sha256 = hashlib.sha256(covered.encode()).hexdigest()
     recorded = _records().get(str(workspace.root))
     state = (
