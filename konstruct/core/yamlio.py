@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
@@ -37,10 +39,22 @@ _Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_text)
 
 def load(text: str) -> Any:
     """The document in `text`. Raises FileError with the line of the mistake."""
+    with _checked(text):
+        return yaml.load(text, _Loader)
+
+
+def compose(text: str) -> list[yaml.Node]:
+    """Each document in `text` as syntax, which keeps every line, every repeated key and each value as typed."""
+    with _checked(text):
+        return list(yaml.compose_all(text, _Loader))
+
+
+@contextmanager
+def _checked(text: str) -> Iterator[None]:
     try:
         if _may_be_oversized(text):
             _check_size(text)
-        return yaml.load(text, _Loader)
+        yield
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise FileError(f"the YAML does not parse: {error.problem}", mark.line + 1 if mark else None) from None

@@ -32,11 +32,11 @@ def _code_version() -> int:
     package = Path(__file__).parent.parent
     paths = [
         os.path.join(folder, name)
-        for part in ("core", "inputs")
+        for part in ("core", "inputs", "semantics", "engine/meaning")
         for folder, _, names in os.walk(package / part)
         for name in names
     ]
-    libraries = [spec.origin for name in ("sqlglot", "jinja2") if (spec := find_spec(name)) and spec.origin]
+    libraries = [spec.origin for name in ("sqlglot", "jinja2", "rdflib") if (spec := find_spec(name)) and spec.origin]
     times = [os.stat(path).st_mtime_ns for path in sorted([*paths, *libraries]) if not path.endswith(".pyc")]
     return int(digest(times)[:7], 16)
 

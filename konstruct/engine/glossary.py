@@ -1,0 +1,158 @@
+"""The business terms of a tree: its definitions files, with what its vocabularies add."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from konstruct.core.errors import FileError, located
+from konstruct.core.memo import Memo, digest
+from konstruct.core.tree import GENERATED_FOLDERS, Tree, join
+from konstruct.engine.config import FILE_NAME, Config
+from konstruct.engine.workspace import Workspace
+from konstruct.semantics import definitions, vocabulary
+from konstruct.semantics.term import Term, TermFile, by_name, name_key
+
+FILE_NAMES = ("definitions.yml", "definitions.yaml")
+_PROJECT_FILE = "dbt_project.yml"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@dataclass
+class Glossary:
+    terms: list[Term] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # paths in the tree
+    # By shown path, why a file does not load. Its terms are unknown, but for any that could be saved from it.
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Term]]:
+        return by_name(self.terms)
+
+    def find(self, name: str) -> list[Term]:
+        """The terms with this name, then those with this synonym, whatever the letter case and spacing."""
+        return list(self._by_name.get(name_key(name), []))
+
+
+def read_glossary(
+    workspace: Workspace, config: Config, tree: Tree, memo: Memo, *, vocabularies: bool = True
+) -> Glossary:
+    glossary = Glossary()
+    pinned = config.definitions.paths
+    paths = _listed(workspace, config, tree, "definitions", glossary) if pinned else _found(workspace, tree, memo)
+    for path in paths:
+        shown = workspace.shown(path)
+        key = f"definitions {digest(shown, tree.files[path])}"
+        try:
+            file = memo.remember(key, TermFile, partial(definitions.read, tree, path, shown))
+        except FileError as error:
+            _unreadable(glossary, path, shown, error)
+            continue
+        if file.is_dbt_properties and pinned:
+            glossary.problems.append(f"{shown}:1: this is a dbt properties file, which has no `terms:` list")
+        elif not file.is_dbt_properties:
+            glossary.files.append(path)
+            glossary.terms += file.terms
+            glossary.problems += file.problems
+            glossary.unreadable |= {shown: file.failure} if file.failure else {}
+    if vocabularies and config.vocabularies.paths:
+        _add_vocabularies(glossary, workspace, config, tree, memo)
+    glossary.problems += definitions.clashes_and_gaps(glossary.terms)
+    # What seems to be missing may be in a file that was not read.
+    if not glossary.unreadable and (vocabularies or not config.vocabularies.paths):
+        glossary.problems += definitions.without_definition(glossary.terms) + definitions.unknown_terms(glossary.terms)
+    return glossary
+
+
+def _add_vocabularies(glossary: Glossary, workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> None:
+    files = {}
+    for path in _listed(workspace, config, tree, "vocabularies", glossary):
+        shown = workspace.shown(path)
+        key = f"vocabulary {digest(shown, tree.files[path])}"
+        try:
+            concepts = memo.get(key, list[vocabulary.Concept])
+            files[shown] = memo.put(key, vocabulary.read(tree.read(path), shown)) if concepts is None else concepts
+            glossary.files.append(path)
+        except FileError as error:
+            _unreadable(glossary, path, shown, error)
+    glossary.terms, problems = vocabulary.merge(glossary.terms, files)
+    glossary.problems += problems
+
+
+def _unreadable(glossary: Glossary, path: str, shown: str, error: FileError) -> None:
+    glossary.files.append(path)
+    glossary.unreadable[shown] = f"{located(shown, error.line or 1)}: {error}"
+    glossary.problems.append(glossary.unreadable[shown])
+
+
+def _listed(workspace: Workspace, config: Config, tree: Tree, table: str, glossary: Glossary) -> list[str]:
+    suffixes = vocabulary.SUFFIXES if table == "vocabularies" else (".yml", ".yaml")
+    paths: list[str] = []
+    for pattern in getattr(config, table).paths:
+        paths += (found := matching(workspace, tree, pattern, suffixes))
+        if not found:
+            glossary.problems.append(
+                f"{config.path or FILE_NAME}: '{pattern}' under [{table}] matches no file in the repository"
+            )
+    return list(dict.fromkeys(paths))
+
+
+def matching(workspace: Workspace, tree: Tree, pattern: str, suffixes: Sequence[str]) -> list[str]:
+    """The file that `pattern` names, or those with one of `suffixes` in the folder or the glob that it is."""
+    wanted = join(workspace.folder, pattern)
+    if wanted in tree.files:
+        return [wanted]
+    plain, *rest = pieces = re.split(r"(\*\*/|\*\*|\*|\?)", wanted)
+    folder = posixpath.dirname(plain) if rest else wanted
+    glob = re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces) if rest else ".*")
+    candidates = (path for path in tree.under(folder) if path.lower().endswith(tuple(suffixes)))
+    return [path for path in candidates if glob.fullmatch(path) and not _is_generated(tree, folder, path)]
+
+
+def _found(workspace: Workspace, tree: Tree, memo: Memo) -> list[str]:
+    named = [path for path in tree.under(workspace.folder) if path.endswith(FILE_NAMES)]
+    return [
+        path
+        for path in named
+        if posixpath.basename(path) in FILE_NAMES
+        and not _is_generated(tree, workspace.folder, path)
+        and not _is_installed(tree, path, memo)
+    ]
+
+
+def _is_generated(tree: Tree, start: str, path: str) -> bool:
+    """Whether a folder between `start` and the file is hidden, or is one that a tool fills."""
+    folder = start
+    for name in path[len(start) :].lstrip("/").split("/")[:-1]:
+        # A folder of models may well be called logs or target.
+        is_ordinary = name in ("logs", "target") and join(folder, _PROJECT_FILE) not in tree.files
+        if name.startswith(".") or (name in GENERATED_FOLDERS and not is_ordinary):
+            return True
+        folder = join(folder, name)
+    return False
+
+
+def _is_installed(tree: Tree, path: str, memo: Memo) -> bool:
+    """Whether the file is where a project round it has told `dbt deps` to put its packages."""
+    parts = path.split("/")
+    for folder in ("/".join(parts[:depth]) for depth in range(len(parts) - 2)):
+        if (project_file := join(folder, _PROJECT_FILE)) in tree.files:
+            key = f"install path {digest(tree.files[project_file])}"
+            installs = memo.remember(key, str, partial(_install_path, tree, project_file))
+            if installs and path.startswith(f"{join(folder, installs)}/"):
+                return True
+    return False
+
+
+def _install_path(tree: Tree, project_file: str) -> str:
+    from konstruct.core import yamlio  # not needed once the answer is remembered
+
+    try:
+        spec = yamlio.load(tree.text(project_file))
+    except FileError:
+        return ""
+    return str(spec.get("packages-install-path") or "") if isinstance(spec, dict) else ""

@@ -1,0 +1,1 @@
+"""What the business means: definitions and vocabularies."""
