@@ -164,3 +164,14 @@ def test_the_output_always_ends_with_the_coverage(shop):
 
 def test_from_python_the_gate_also_updates_the_graph(shop):
     assert shop.project.gate().passed and shop.project.has_graph()
+
+
+def test_a_column_that_is_now_named_after_data_is_not_called_removed(repo):
+    towns = "{% set towns = run_query('select town from x').columns[0].values() %}"
+    repo.models(
+        counts=towns + "select {{ towns | length }} as towns, count(*) as count_oak from @members",
+        report="select count_oak from @counts",
+    ).commit()
+    pivot = "select {% for town in towns %} count(*) as count_{{ town }}, {% endfor %} 1 as towns from @members"
+    assert repo.models(counts=towns + pivot).gate().passed
+    assert not repo.models(counts=towns + pivot.replace("count_", "total_")).gate().passed

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Pair, Sides, Version
@@ -107,7 +109,9 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
             names = [
                 name
                 for name, how in edit.differing.items()
-                if how == "removed" and tests.has_column(new.outcome.shape, name)
+                if how == "removed"
+                and tests.has_column(new.outcome.shape, name)
+                and (_may_come_from_data(old, name) or not _may_come_from_data(new, name))
             ]
             gone |= {new.node.id: dict.fromkeys(names, new.node.label)} if names else {}
     for project, node in sides.new.nodes() if gone else []:
@@ -140,6 +144,13 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
                         line_holding(project, reader, name),
                         (relation,),
                     )
+
+
+def _may_come_from_data(version: Version, name: str) -> bool:
+    """Whether a template names columns after values in the warehouse, in a pattern that `name` fits."""
+    stars = [c.expression for a in analyses_of(version.project, version.node) for c in a.columns if c.name == "*"]
+    patterns = [pattern for star in stars for pattern in re.findall(r" AS (\w*\?[\w?]*)", star)]
+    return any(fnmatchcase(name.lower(), pattern.lower().replace("?", "*")) for pattern in patterns)
 
 
 def _with_culprit(defect: Defect, edits: list[Edit]) -> Break:
