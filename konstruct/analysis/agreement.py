@@ -132,7 +132,8 @@ def _typed_table(context: Context, evidence: Evidence, parts: tuple[str, ...]) -
     """The offline columns, with the warehouse's types, so that a cast which does nothing is dropped on both sides."""
     shape = shape_of(context, parts)
     types = tables.folded(context.project, evidence.columns.get(shape.id, {}))
-    return replace(shape, columns={name: types.get(name, kind) for name, kind in shape.columns.items()})
+    names = {**shape.columns, **(types if shape.open else {})}
+    return replace(shape, columns={name: types.get(name, kind) for name, kind in names.items()})
 
 
 def _table_by_dbts_name(project: DbtProject, reader: DbtNode, evidence: Evidence, parts: tuple[str, ...]) -> Shape:
