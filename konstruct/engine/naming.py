@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from konstruct.core.graph import column_id
@@ -17,7 +17,7 @@ from konstruct.inputs.dbt.project import DbtProject
 class Target:
     """A relation or an exposure, or one column of a relation."""
 
-    project: DbtProject = field(compare=False)
+    project: DbtProject
     node: DbtNode
     column: str | None = None
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from konstruct.analysis.diff.sides import Version
 from konstruct.core.sql.compare import Differences, compare
 from konstruct.core.sql.records import Analysis, SqlError
+from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.models import expanded_query
 from konstruct.inputs.dbt.parsing import RENDER_ERRORS
 
@@ -36,11 +37,8 @@ def without_moved_logic(found: Differences, old: Version, new: Version, touched:
 def _is_plain_query(version: Version) -> bool:
     """Whether a relation is just the result of its query, with nothing unknown about it."""
     node, outcome = version.node, version.outcome
-    is_rebuilt_whole = node.kind == "model" and node.materialized in ("table", "view", "ephemeral")
-    has_hooks = node.config.get("post_hook") and any(
-        "update" in str(hook).lower() or "delete" in str(hook).lower() for hook in node.config["post_hook"]
-    )
-    return is_rebuilt_whole and not has_hooks and not outcome.failure and not outcome.problems and not outcome.is_blind
+    is_rebuilt_whole = node.kind == "model" and not node.keeps_rows and not configs.rewriting_hooks(node.config)
+    return is_rebuilt_whole and not outcome.failure and not outcome.problems and not outcome.is_blind
 
 
 def _expanded(version: Version, expandable: set[str]) -> Analysis | None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
-from typing import Any
 
 from konstruct.analysis.diff import moves
 from konstruct.analysis.diff.results import ColumnChange, RelationChange
@@ -12,17 +10,12 @@ from konstruct.analysis.diff.sides import Pair, Sides, Version
 from konstruct.core.errors import located
 from konstruct.core.sql.compare import Differences, compare
 from konstruct.core.sql.records import Analysis
+from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.models import analyses_of
 from konstruct.inputs.dbt.nodes import RELATION_KINDS
 from konstruct.inputs.dbt.project import SEPARATOR
 
 _ON_INCREMENTAL_RUNS = " /* on incremental runs */"
-# Settings that decide which rows an incremental model or a snapshot keeps.
-_ROW_SETTINGS = (
-    "unique_key", "incremental_strategy", "incremental_predicates", "predicates", "merge_update_columns",
-    "merge_exclude_columns", "event_time", "batch_size", "lookback", "begin", "strategy", "hard_deletes",
-    "invalidate_hard_deletes", "dbt_valid_to_current",
-)  # fmt: skip
 _COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
 # Settings that can rewrite a table's data after its query has run.
 _HOOK_SETTINGS = ("pre_hook", "post_hook", "sql_header")
@@ -186,12 +179,12 @@ def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
             change.conditions_removed, change.conditions_added = [f"FROM: {names[0]}"], [f"FROM: {names[1]}"]
         return
     before, after = ({**version.node.config, "materialized": version.node.materialized} for version in (old, new))
-    keeps_rows = {before["materialized"], after["materialized"]} - {"table", "view", "ephemeral", "seed"}
+    keeps_rows = old.node.keeps_rows or new.node.keeps_rows
     for key in sorted(before.keys() | after.keys()):
-        was, now = _shown(before.get(key)), _shown(after.get(key))
+        was, now = configs.shown(before.get(key)), configs.shown(after.get(key))
         if was == now or (key in _COSMETIC_SETTINGS and key != "materialized") or key == "column_types":
             continue
-        if key in _ROW_SETTINGS and keeps_rows:
+        if key in configs.ROW_SETTINGS and keeps_rows:
             change.conditions_removed += [f"{key.upper()}: {was}"] if was else []
             change.conditions_added += [f"{key.upper()}: {now}"] if now else []
         else:
@@ -201,16 +194,6 @@ def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
         change.settings.append(
             f"relation: {old.project.relation_of(old.node).key()} -> {new.project.relation_of(new.node).key()}"
         )
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_shown, value))
-    return (
-        ""
-        if value is None
-        else " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
-    )
 
 
 def _causes(old: Version, new: Version) -> list[str]:

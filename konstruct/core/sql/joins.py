@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -124,11 +126,15 @@ def _join(scope: Scope, item: Item, join: exp.Expr) -> None:
             on += rows.conditions(f"{name} ON", predicate if key == "on" else terms.form("MATCH ({})", predicate))
     scope.aliases.clear()  # any that ON bound were bound before the later joins
 
-    left_side, right_side = _combine(scope, name, item, on)
+    seals = scope.statement.seals
+    lookup = seals.as_lookup(item.rows, on) if seals and name == "LEFT JOIN" else None
+    left_side, right_side = (None, None) if lookup else _combine(scope, name, item, on)
+    if lookup is not None:
+        _change_values(right, lookup)
     if left_side is not None:
-        _extend_with_nulls(left, left_side)
+        _change_values(left, partial(rows.null_extended, side=left_side))
     if right_side is not None:
-        _extend_with_nulls(right, right_side)
+        _change_values(right, partial(rows.null_extended, side=right_side))
     scope.keys = left.keys | right.keys
     if kind in ("SEMI", "ANTI"):
         scope.sources, scope.keys = (item.sources, item.keys) if side == "RIGHT" else (left.sources, left.keys)
@@ -153,10 +159,10 @@ def _combine(scope: Scope, name: str, item: Item, on: list[Term]) -> tuple[Term 
     return left, right
 
 
-def _extend_with_nulls(side: Scope, optional: Term) -> None:
+def _change_values(side: Scope, change: Callable[[Term], Term]) -> None:
     for source in side.sources:
-        source.change(lambda term: rows.null_extended(term, optional))
-    side.keys = {name: key.valued(rows.null_extended(key.term, optional)) for name, key in side.keys.items()}
+        source.change(change)
+    side.keys = {name: key.valued(change(key.term)) for name, key in side.keys.items()}
 
 
 def _key_pairs(left: Scope, right: Scope, join: exp.Expr) -> dict[str, tuple[Output, Output]]:

@@ -40,7 +40,7 @@ def _print(root: Term, context: bool, uses: Mapping[bytes, int] | None) -> str:
     done: dict[bytes, _Text] = {}
     steps: list[str] = []
     for term in terms.walk([root], terms.value_args):
-        text, binding = _one(term, [done[arg.digest] for arg in terms.value_args(term)], context)
+        text, binding = one(term, [done[arg.digest] for arg in terms.value_args(term)], context)
         if uses is not None and term is not root:
             longest = _SHORTEST_STEP if uses[term.digest] > 1 else _LONGEST_STEP
             if len(text) > longest and term.kind not in (terms.COLUMN, terms.SET):
@@ -51,7 +51,8 @@ def _print(root: Term, context: bool, uses: Mapping[bytes, int] | None) -> str:
     return "\n".join([text, "where", *reversed(steps)]) if steps else text
 
 
-def _one(term: Term, args: list[_Text], context: bool) -> _Text:
+def one(term: Term, args: list[_Text], context: bool) -> _Text:
+    """One term's text and how tightly it binds, from those of its arguments."""
     kind = term.kind
     if kind == terms.COLUMN:
         return f"{term.args[0].label}.{quoted(term.text)}", _ATOM
@@ -123,4 +124,5 @@ def row_inputs(term: Term) -> tuple[Term, ...]:
 
 
 def relations_of(rows: Term) -> str:
-    return ", ".join(scan.label for scan in terms.walk([rows], row_inputs) if scan.kind == terms.SCAN) or "no table"
+    scans = (scan for scan in terms.walk([rows], row_inputs) if scan.kind == terms.SCAN)
+    return ", ".join(scan.label or "(...)" for scan in scans) or "no table"

@@ -9,11 +9,20 @@ from sqlglot import exp
 from konstruct.core.sql import joins, parsing, pivots, rows, selects, sources, terms, unions
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.scope import Notes, Output, Query, Scope, Source
+from konstruct.core.sql.seals import reads_outer_query
 from konstruct.core.sql.terms import Term
 
 
 def bind(node: exp.Expr, scope: Scope) -> Query:
     """`scope` is new, and becomes the query's own."""
+    query, seals = _bind(node, scope), scope.statement.seals
+    # A seal would hide from the query around this one which of its columns are read.
+    if seals is None or (scope.outer and reads_outer_query(query.rows, *(output.term for output in query.outputs))):
+        return query
+    return query.sealed(seals)
+
+
+def _bind(node: exp.Expr, scope: Scope) -> Query:
     if node.args.get("with_"):
         _bind_ctes(node.args["with_"], scope)
     if type(node) is exp.Select:
@@ -86,7 +95,10 @@ def _recursive(cte: exp.Expr, name: str, scope: Scope) -> Query:
     ]
     inner = scope.nested()
     inner.ctes = scope.ctes | {name: (Query(previous, so_far, frozenset({""})), Notes())}
+    # Nor may a seal hide what the step reads of the rows so far.
+    seals, scope.statement.seals = scope.statement.seals, None
     step = bind(union.expression, inner)
+    scope.statement.seals = seals
     combined = unions.combine(scope, exp.Union(expression=union.expression), [start, step])
     formulas = {before.term.digest: output.term for before, output in zip(previous, combined.outputs, strict=False)}
 

@@ -10,7 +10,9 @@ from sqlglot import exp
 
 from konstruct.core.sql import rows, terms
 from konstruct.core.sql.dialects import Dialect
+from konstruct.core.sql.printing import row_inputs
 from konstruct.core.sql.records import Problem, Shape
+from konstruct.core.sql.seals import Seals
 from konstruct.core.sql.terms import STAR, Term
 
 
@@ -52,6 +54,15 @@ class Query:
         outputs = [output.valued(value) for output, value in zip(self.outputs, values, strict=True)]
         return Query(outputs, marked, self.relations, role)
 
+    def sealed(self, seals: Seals) -> Query:
+        query = self
+        while found := seals.seal(query.rows, [*(output.term for output in query.outputs), *query.order]):
+            over, values = found
+            outputs = [output.valued(value) for output, value in zip(query.outputs, values, strict=False)]
+            scans = frozenset(part.text for part in terms.walk([over], row_inputs) if part.kind == terms.SCAN)
+            query = Query(outputs, over, scans, 1, tuple(values[len(outputs) :]))
+        return query
+
 
 def scan(shape: Shape) -> Query:
     table = Term(terms.SCAN, shape.id, label=shape.label)
@@ -87,6 +98,7 @@ class Statement:
     tables: Tables
     bind: Callable[[exp.Expr, Scope], Query]  # binds a subquery; passed in, since it is built on everything else
     has_column_patterns: bool = False  # whether COLUMNS(...) is worth looking for
+    seals: Seals | None = None  # only when composing a query with its ancestors
     notes: Notes = field(default_factory=Notes)
     calls: Iterator[int] = field(default_factory=count)  # numbers the calls of volatile functions
 

@@ -14,6 +14,7 @@ from konstruct.core.sql.conditions import conditions_of
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, ColumnSource, OutputColumn, Problem, SqlError
 from konstruct.core.sql.scope import Notes, Output, Query, Scope, Statement, Tables
+from konstruct.core.sql.seals import Seals
 from konstruct.core.sql.terms import STAR, Term
 
 # Binding takes a handful of Python frames for each level that the SQL nests.
@@ -28,7 +29,9 @@ def analyse_query(sql: str, dialect: Dialect, tables: Tables, *, without_ctes: s
     return summarise(*bind_query(sql, dialect, tables, without_ctes))
 
 
-def bind_query(sql: str, dialect: Dialect, tables: Tables, without_ctes: str = "") -> tuple[Query, Notes]:
+def bind_query(
+    sql: str, dialect: Dialect, tables: Tables, without_ctes: str = "", seals: Seals | None = None
+) -> tuple[Query, Notes]:
     statements = parsing.statements(sql, dialect)
     if not statements:
         raise SqlError("there is no query")
@@ -40,7 +43,7 @@ def bind_query(sql: str, dialect: Dialect, tables: Tables, without_ctes: str = "
             clause.set(
                 "expressions", [cte for cte in clause.expressions if not cte.alias.lower().startswith(without_ctes)]
             )
-        return bind_tree(tree, sql, dialect, tables)
+        return bind_tree(tree, sql, dialect, tables, seals)
 
 
 @contextmanager
@@ -52,9 +55,11 @@ def deep_stack() -> Iterator[None]:
         raise SqlError("the SQL is nested too deeply") from None
 
 
-def bind_tree(tree: exp.Expr, sql: str, dialect: Dialect, tables: Tables) -> tuple[Query, Notes]:
+def bind_tree(
+    tree: exp.Expr, sql: str, dialect: Dialect, tables: Tables, seals: Seals | None = None
+) -> tuple[Query, Notes]:
     lowered = sql.lower()
-    statement = Statement(dialect, tables, queries.bind, "columns" in lowered)
+    statement = Statement(dialect, tables, queries.bind, "columns" in lowered, seals)
     scope = Scope(statement)
     try:
         query = queries.bind(tree, scope)

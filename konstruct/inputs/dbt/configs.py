@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +12,13 @@ from konstruct.inputs.dbt.packages import Package, as_dict, as_list
 
 _ADDED_UP = ("tags", "pre_hook", "post_hook", "packages")
 _MERGED = ("meta", "quoting", "column_types", "docs", "contract", "persist_docs", "grants")
+# Settings that decide which rows an incremental model or a snapshot keeps.
+ROW_SETTINGS = (
+    "unique_key", "incremental_strategy", "incremental_predicates", "predicates", "merge_update_columns",
+    "merge_exclude_columns", "event_time", "batch_size", "lookback", "begin", "strategy", "hard_deletes",
+    "invalidate_hard_deletes", "dbt_valid_to_current",
+)  # fmt: skip
+_REWRITING = re.compile(r"(?<![\w.])(?<!, )(?<!grant )(update|delete|insert|merge|truncate)\s", re.I)
 _SECTIONS = {"test": ("data_tests", "tests")}
 
 
@@ -57,3 +66,18 @@ def variable(name: str, package: Package, root: Package, given: Mapping[str, Any
             if name in scope:
                 return scope[name]
     return MISSING
+
+
+def shown(value: Any) -> str:
+    """A setting on one line, in which layout makes no difference."""
+    if isinstance(value, list):
+        return ", ".join(map(shown, value))
+    if value is None:
+        return ""
+    return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
+
+
+def rewriting_hooks(config: Mapping[str, Any]) -> list[str]:
+    """The hooks that may change a table's data, by the statements that they hold."""
+    hooks = [shown(hook) for key in ("pre_hook", "post_hook") for hook in as_list(config.get(key))]
+    return [hook for hook in hooks if _REWRITING.search(hook)]

@@ -24,6 +24,7 @@ from konstruct.inputs.jinja import limits
 
 if TYPE_CHECKING:
     from konstruct.core.sql.scope import Query
+    from konstruct.core.sql.seals import Seals
 
 PYTHON_MODEL = "it is a Python model"
 # What a node's author controls, as against what reaches it from upstream.
@@ -246,14 +247,23 @@ def shape_of(context: Context, parts: tuple[str, ...]) -> Shape:
     return shape
 
 
-def expanded_query(project: DbtProject, node: DbtNode, upstream: dict[str, Query]) -> Query:
+def expanded_query(
+    project: DbtProject,
+    node: DbtNode,
+    upstream: dict[str, Query],
+    seals: Seals | None = None,
+    *,
+    incremental: bool = False,
+) -> Query:
     """A model's query with those in `upstream` put in place of their relations, as if they were its CTEs."""
     from konstruct.core.sql import summary
 
-    context = Context(Questions(project), node, execute=True)
+    context = Context(Questions(project), node, execute=True, incremental=incremental)
+    if incremental:
+        context.adapter.own_shape = project.outcome(node).shape
 
     def table(parts: tuple[str, ...]) -> Shape | Query:
         shape = shape_of(context, parts)
         return upstream.get(shape.id, shape)
 
-    return summary.bind_query(rendered_sql(context), project.dialect, table)[0]
+    return summary.bind_query(rendered_sql(context), project.dialect, table, seals=seals)[0]

@@ -100,6 +100,12 @@ class DbtNode:
     def materialized(self) -> str:
         return str(self.config.get("materialized") or ("view" if self.kind == "model" else self.kind))
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether rows of earlier runs may stay in it, as in an incremental model or a snapshot."""
+        is_rebuilt_whole = self.materialized in ("table", "view", "ephemeral", "materialized_view", "dynamic_table")
+        return self.kind in ("model", "snapshot") and not is_rebuilt_whole
+
 
 @dataclass(frozen=True, slots=True)
 class Gap:

@@ -23,6 +23,7 @@ from konstruct.inputs.dbt.settings import Fault, Settings
 from konstruct.inputs.dbt.values import ValueRenderer, truthy
 
 SEPARATOR = "\t"
+_PLACES = ("database", "schema", "dbname", "project", "dataset", "catalog", "user")
 
 
 @dataclass
@@ -80,12 +81,24 @@ class DbtProject:
 
     def renderer(self, package: Package) -> ValueRenderer:
         if package.name not in self._renderers:
-            self._renderers[package.name] = ValueRenderer(
-                self.read_env,
-                lambda name: configs.variable(name, package, self.root, self.settings.vars),
-                {"target": self.settings.target, "project_name": self.root.name},
-            )
+            self._renderers[package.name] = self._renderer(package, self.settings.target)
         return self._renderers[package.name]
+
+    def _renderer(self, package: Package, target: dict[str, Any]) -> ValueRenderer:
+        return ValueRenderer(
+            self.read_env,
+            lambda name: configs.variable(name, package, self.root, self.settings.vars),
+            {"target": target, "project_name": self.root.name},
+        )
+
+    def place_of(self, source: DbtNode) -> str:
+        """The table that a source names, without what differs from one developer's target to the next."""
+        assert source.entry is not None
+        blanks = {key: f"<{key}>" for key in _PLACES if key in self.settings.target}
+        value = self._renderer(self.packages[source.package], self.settings.target | blanks).lenient
+        database, schema, table = (value(source.entry.extra.get(key)) for key in ("database", "schema", "identifier"))
+        parts = (database or blanks["database"], schema or source.source_name, table or source.name)
+        return relation_key(*(str(part).strip() for part in parts))
 
     def add(self, node: DbtNode) -> None:
         """Registers a node once its configuration is known."""

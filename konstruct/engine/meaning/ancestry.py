@@ -1,0 +1,121 @@
+"""Going upstream in a reading, and telling cheaply whether anything that a column rests on has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from konstruct.core.errors import FileError
+from konstruct.core.memo import digest
+from konstruct.core.sql.records import Analysis
+from konstruct.core.sql.terms import STAR
+from konstruct.engine.naming import Target
+from konstruct.inputs.dbt import configs
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.project import SEPARATOR
+
+
+def parents_of(relation: Target) -> list[Target]:
+    project = relation.project
+    owners = ((project.owner_of(node_id), node_id) for node_id in project.outcome(relation.node).parents)
+    return [Target(owner, owner.nodes[node_id]) for owner, node_id in owners if owner is not None]
+
+
+def ancestors_first(relation: Target, is_done: Callable[[Target], bool] = lambda target: False) -> Iterator[Target]:
+    """`relation` and all upstream of it, each after its parents, stopping at those that are done."""
+    seen: set[Target] = set()
+    stack = [(Target(relation.project, relation.node), False)]
+    while stack:
+        target, is_ready = stack.pop()
+        if is_ready:
+            yield target
+        elif target not in seen and not is_done(target):
+            seen.add(target)
+            stack += [(target, True), *((parent, False) for parent in parents_of(target))]
+
+
+def is_unread(relation: Target) -> bool:
+    """Whether an edit to it could change its data and leave its analysis as it was."""
+    outcome = relation.project.outcome(relation.node)
+    return outcome.failure is not None or outcome.is_blind
+
+
+def row_settings(relation: Target) -> list[tuple[str, str]]:
+    """What decides a relation's rows besides its query."""
+    node = relation.node
+    settings = [(key.upper(), configs.shown(node.config.get(key))) for key in configs.ROW_SETTINGS]
+    kept = [("MATERIALIZED", node.materialized), *(pair for pair in settings if pair[1])] if node.keeps_rows else []
+    return kept + [("HOOK", hook) for hook in configs.rewriting_hooks(node.config)]
+
+
+def checksum(relation: Target) -> str:
+    """Of a relation's own text, whatever its line ends, and the macros and vars that it uses."""
+    node, project = relation.node, relation.project
+    try:
+        text = project.text_of(node).strip() if node.kind != "source" else ""
+    except FileError:
+        text = node.content
+    inputs = project.outcome(node).inputs.items()
+    return digest(text, sorted(pair for pair in inputs if pair[0].partition(SEPARATOR)[0] != "target"))
+
+
+@dataclass
+class _Keys:
+    rows: str
+    columns: dict[str, str]
+
+    def of(self, column: str) -> str:
+        return self.columns.get(column) or digest(self.columns.get(STAR), column)
+
+    def whole(self) -> str:
+        return digest(self.rows, sorted(self.columns.items()))
+
+
+@dataclass
+class Stamps:
+    """Hashes over each column's own analysis and those of its inputs. No SQL is parsed for them.
+
+    An equal stamp proves that a meaning is the same. Another stamp proves nothing: logic may only have moved.
+    """
+
+    _keys: dict[Target, _Keys] = field(default_factory=dict)
+
+    def of(self, target: Target) -> str:
+        """Of a column, or of a relation's rows."""
+        relation = Target(target.project, target.node)
+        for each in ancestors_first(relation, self._keys.__contains__):
+            self._keys[each] = self._work_out(each)
+        keys = self._keys[relation]
+        return digest(keys.rows, target.column and keys.of(target.column))
+
+    def _work_out(self, relation: Target) -> _Keys:
+        node, project = relation.node, relation.project
+        parents = {parent.node.id: self._keys[parent] for parent in parents_of(relation) if parent in self._keys}
+        analyses, settings = analyses_of(project, node), row_settings(relation)
+        if is_unread(relation) or settings:
+            own = checksum(relation) if is_unread(relation) else project.outcome(node).signature
+            return _Keys(digest(node.id, own, settings, [keys.whole() for keys in parents.values()]), {})
+        if analyses:
+            return _of_query(analyses[0], parents)
+        if parents:  # a source that a seed loads
+            return next(iter(parents.values()))
+        if node.kind == "source":
+            return _Keys(project.place_of(node), {})
+        return _Keys(node.id, {name: digest(name, kind) for name, kind in relation.shape.columns.items()})
+
+
+def _of_query(analysis: Analysis, parents: dict[str, _Keys]) -> _Keys:
+    def key_of(relation: str, column: str) -> str | None:
+        if relation not in parents:
+            return None
+        return parents[relation].whole() if column == STAR else parents[relation].of(column)
+
+    # The order in which rows reach a function may rest on any column that the query reads.
+    deciding = analysis.references + (analysis.reads if '"sorted"' in analysis.terms else [])
+    inputs = sorted(parents[relation].rows for relation in analysis.relations if relation in parents)
+    rows = digest(analysis.rows, inputs, [key_of(*pair) for pair in sorted(deciding)])
+    columns = {
+        column.name: digest(column.digest, sorted(key_of(s.relation, s.column) or "" for s in column.sources))
+        for column in analysis.columns
+    }
+    return _Keys(rows, columns)

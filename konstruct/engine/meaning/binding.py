@@ -1,0 +1,88 @@
+"""One relation as a query over the sources, given its parents as such."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from konstruct.core.sql import rows, terms
+from konstruct.core.sql.records import Shape, SqlError
+from konstruct.core.sql.scope import Query, scan
+from konstruct.core.sql.seals import KEPT_ROWS, Seals
+from konstruct.core.sql.terms import STAR, Term
+from konstruct.engine.meaning.ancestry import row_settings
+from konstruct.engine.naming import Target
+from konstruct.inputs.dbt import configs
+from konstruct.inputs.dbt.models import analyses_of, expanded_query
+from konstruct.inputs.dbt.parsing import RENDER_ERRORS
+
+_KEY_SETTINGS = ("unique_key", "updated_at", "check_cols", "event_time")
+
+
+def composed_query(relation: Target, parents: dict[str, Query], seals: Seals) -> Query | None:
+    """None for a model whose SQL cannot be read."""
+    project, node, shape = relation.project, relation.node, relation.shape
+    outcome = project.outcome(node)
+    if outcome.failure is not None:
+        return None
+    if node.kind == "source":
+        return next(iter(parents.values()), None) or scan(replace(shape, id=project.place_of(node)))
+    if node.kind == "seed":
+        return _with_settings(relation, [_seed(shape)], seals)
+    try:
+        runs = [
+            expanded_query(project, node, parents, seals, incremental=incremental)
+            for incremental in (False, True)[: len(outcome.analyses)]
+        ]
+    except (SqlError, *RENDER_ERRORS):
+        return None
+    query = _with_settings(relation, runs, seals)
+    guessed = scan(replace(shape, columns={})).outputs if not query.open else []
+    # A table has no order.
+    return replace(query, outputs=[*query.outputs, *guessed], order=())
+
+
+def unknown_query(relation: Target) -> Query:
+    return scan(replace(relation.shape, open=True))
+
+
+def _seed(shape: Shape) -> Query:
+    query = scan(shape)
+    typed = [
+        output.valued(terms.form(f"CAST({{}} AS {output.data_type.upper()})", output.term))
+        if output.data_type
+        else output
+        for output in query.outputs
+    ]
+    return query.with_outputs(typed)
+
+
+def _with_settings(relation: Target, runs: list[Query], seals: Seals) -> Query:
+    """`runs` are a full build's query and, if it differs, an incremental run's."""
+    full, settings = runs[0], row_settings(relation)
+    if not settings:
+        return full
+    conditions = [rows.condition(key, Term(terms.LITERAL, value)) for key, value in settings]
+    if keys := _deciding_values(relation, runs):
+        conditions.append(rows.condition("KEPT BY", terms.set_of(keys)))
+    kept = rows.step(KEPT_ROWS, *(run.rows for run in runs), *conditions)
+    later = {output.name: output.term for output in runs[-1].outputs}
+    outputs = []
+    for output in full.outputs:
+        values = [output.term, later.get(output.name, output.term)][: len(runs)]
+        each = tuple(terms.anchored(f"run {n}", value, kept) for n, value in enumerate(values))
+        outputs.append(output.valued(terms.anchored("rows", Term(terms.BRANCHES, "", each), kept)))
+    return Query(outputs, kept, full.relations).sealed(seals)
+
+
+def _deciding_values(relation: Target, runs: list[Query]) -> list[Term]:
+    """The formulas of the columns that say which rows are replaced: keys, and what a run reads of the table itself."""
+    node = relation.node
+    written = " ".join(
+        [*(configs.shown(node.config.get(key)) for key in _KEY_SETTINGS), *configs.rewriting_hooks(node.config)]
+    )
+    names = {word.lower() for word in re.findall(r"\w+", written)}
+    for analysis in analyses_of(relation.project, node):
+        names.update(column for owner, column in analysis.reads if owner == node.id)
+    watches_all = node.config.get("check_cols") == "all"
+    return [o.term for run in runs for o in run.outputs if watches_all or o.name in names or (o.name == STAR and names)]
