@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
+from konstruct.analysis.items import Item as Item
+from konstruct.analysis.items import find as find
+from konstruct.analysis.items import item_of as item_of
+from konstruct.analysis.items import term_line, terms_reached
 from konstruct.core.document import (
     Block,
     Branch,
@@ -21,83 +25,24 @@ from konstruct.core.document import (
     section,
 )
 from konstruct.core.errors import QueryError
-from konstruct.core.graph import RELATION_KINDS, RELATION_PRIORITY, Graph, Node, Step
+from konstruct.core.graph import RELATION_KINDS, RELATION_PRIORITY, Graph, Node, business
 from konstruct.core.graph.elements import NodeKind
 from konstruct.core.names import closest, counted, joined
-from konstruct.core.result import Record, Result
+from konstruct.core.result import Result
+from konstruct.semantics.term import Owner
 
 # Attributes that another field shows, or that only Konstruct reads.
-_UNSHOWN_ATTRS = ("conditions", "expression", "formula", "formulas", "label", "starred")
-
-
-@dataclass
-class Item(Record):
-    """A node in a result, with how it was reached if a walk found it."""
-
-    id: str
-    kind: str
-    label: str
-    name: str
-    relation_kind: str | None = None
-    path: str | None = None
-    data_type: str | None = None
-    description: str | None = None
-    depth: int | None = None
-    via: str | None = None
-    transform: str | None = None
-    verified: str | None = None
-    role: str | None = None
-    command: str | None = None
-    through: str | None = None
-    direction: str | None = None
-    score: float | None = None
-    matched: str | None = None
-    status: str | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if value is not None}
-
-
-def item_of(graph: Graph, node: Node, step: Step | None = None) -> Item:
-    parent = graph.parent_of(node)
-    path = node.path or (parent.path if parent else None)
-    item = Item(
-        node.id,
-        node.kind,
-        graph.label(node),
-        node.name,
-        parent.kind if parent else None,
-        path,
-        node.data_type,
-        node.description,
-    )
-    if step is not None:
-        item.depth = step.depth
-        if step.via is not None:
-            item.via, item.transform, item.role = (
-                step.via.kind,
-                step.via.attrs.get("transform"),
-                step.via.attrs.get("role"),
-            )
-    return item
-
-
-def find(graph: Graph, ref: str) -> Node:
-    """The one node that `ref` names. Raises QueryError, with the names it may have meant."""
-    found = graph.resolve(ref)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        labels = [graph.label(node) for node in found]
-        choices = labels if len(set(labels)) == len(labels) else [node.id for node in found]
-        raise QueryError(f"'{ref}' could be {joined(choices, 5).replace(' and ', ' or ')}.", suggestions=choices[:20])
-    owner, _, _ = ref.rpartition(".")
-    nearby = [column for node in graph.resolve(owner) for column in graph.columns_of(node.id)] if owner else []
-    labels = [graph.label(node) for node in nearby or graph.nodes.values() if owner or node.kind != "column"]
-    suggestions = closest(ref, labels) or closest(ref, (graph.label(node) for node in graph.nodes.values()))
-    meant = f" Did you mean {joined(suggestions).replace(' and ', ' or ')}?" if suggestions else ""
-    hint = f"konstruct describe {owner}" if nearby else "konstruct list"
-    raise QueryError(f"Nothing is named '{ref}'.{meant}", suggestions=suggestions, hint=hint)
+_UNSHOWN_ATTRS = (
+    "conditions",
+    "expression",
+    "formula",
+    "formulas",
+    "label",
+    "starred",
+    "filter_formulas",
+    "filter_columns",
+    "related",
+)
 
 
 @dataclass
@@ -140,7 +85,7 @@ class Walk(Result):
     def view(self) -> list[Block]:
         title = "Impact of " if self.direction == "downstream" else "Trace of "
         blocks: list[Block] = [Heading([title, name(self.target.label)]), Paragraph(self.summary())]
-        drawn = self.columns if self.target.kind == "column" else self.relations
+        drawn = self.columns if self.target.kind in ("column", "term") else self.relations
         root = Branch(name(self.target.label))
         branches = {item.id: Branch([name(item.label), dim(f"  {item.transform or item.kind}")]) for item in drawn}
         for node_id, branch in branches.items():
@@ -155,6 +100,7 @@ class Walk(Result):
             ("Exposures", self.exposures),
         ):
             blocks += section(heading, [name(item.label) for item in items])
+        blocks += section("Business terms", list(map(term_line, self.terms)))
         return blocks + section("Not readable, so all of it counts as reached", list(map(name, self.unread)))
 
 
@@ -171,14 +117,15 @@ def walk(graph: Graph, node: Node, direction: Literal["downstream", "upstream"],
         result.parents[item.id] = step.previous
         if step.node.kind in RELATION_KINDS:
             relations.setdefault(item.id, item)
-            result.joins_and_filters += [item] if item.role == "reference" and node.kind == "column" else []
-        else:
-            groups.get(item.kind, result.terms).append(item)
+            result.joins_and_filters += [item] if item.role == "reference" and node.kind in ("column", "term") else []
+        elif item.kind in groups:
+            groups[item.kind].append(item)
         if (owner := graph.parent_of(step.node)) is not None:
             result.owners[item.id] = owner.id
             if owner.id not in (node.id, node.parent):
                 relations.setdefault(owner.id, replace(item_of(graph, owner), depth=step.depth, via=item.via))
     result.relations = list(relations.values())
+    result.terms = terms_reached(graph, node, steps if direction == "downstream" else None)
     on_the_way = [graph.nodes[node_id] for node_id in (*([node.parent] if node.parent else []), *relations)]
     result.unread = [graph.label(relation) for relation in on_the_way if relation.attrs.get("status") == "opaque"]
     if direction == "upstream" and node.parent:
@@ -232,7 +179,10 @@ class Listing(Result):
     def view(self) -> list[Block]:
         if not self.items:
             return [Paragraph(f"There is no {joined(self.kinds).replace(' and ', ' or ')}.")]
-        rows: list[list[Text]] = [[name(item.label), item.kind, dim(item.path or "")] for item in self.items]
+        kinds = [f"{item.status} {item.kind}" if item.status else item.kind for item in self.items]
+        rows: list[list[Text]] = [
+            [name(item.label), kind, dim(item.path or "")] for item, kind in zip(self.items, kinds, strict=True)
+        ]
         return [Table(["Name", "Kind", "File"], rows)]
 
 
@@ -280,6 +230,7 @@ class Description(Result):
         blocks += [Paragraph(node.description)] if node.description else []
         facts = {"file": node.path, "relation": self.relation, "type": node.data_type} | self.attrs
         gaps = facts.pop("gaps", None) or []
+        facts |= {"owner": str(Owner(**facts["owner"]))} if node.kind == "term" and "owner" in facts else {}
         blocks.append(Outline([Branch([dim(f"{key}: "), _fact(value)]) for key, value in facts.items() if value]))
         blocks += [Heading("Formula", 3), Code(self.expression)] if self.expression else []
         if self.columns:
@@ -292,8 +243,11 @@ class Description(Result):
             ("Tests", self.tests),
             ("Reads", self.upstream),
             ("Read by", self.downstream),
+            ("Bound to", self.defines),
+            ("Related terms", self.related),
         ):
             blocks += section(title, list(map(name, lines)))
+        blocks += section("Business terms", list(map(term_line, self.neighbours.get("terms", []))))
         return blocks + section("Not known", [[Span(gap["reason"], "warning"), f". {gap['remedy']}"] for gap in gaps])
 
 
@@ -312,6 +266,7 @@ def describe(graph: Graph, node: Node) -> Description:
     tested = [(edge, edge.target) for edge in graph.out_edges(node.id, "tests")]
     upstream, downstream = items(graph.upstream_edges(node.id) + tested), items(graph.downstream_edges(node.id))
     tests = (graph.nodes[edge.source].name for part in graph.expand(node) for edge in graph.in_edges(part.id, "tests"))
+    terms = terms_reached(graph, node, None)
     return Description(
         node=item_of(graph, node),
         relation=node.relation,
@@ -324,5 +279,8 @@ def describe(graph: Graph, node: Node) -> Description:
         downstream=[f"{item.label} ({item.kind})" for item in downstream],
         expression=node.attrs.get("expression"),
         conditions=node.attrs.get("conditions", []),
-        neighbours={"upstream": upstream, "downstream": downstream, "terms": []},
+        terms=[term.label for term in terms],
+        defines=[graph.label(bound) for bound in business.bound_to(graph, node)],
+        related=node.attrs.get("related", []) if node.kind == "term" else [],
+        neighbours={"upstream": upstream, "downstream": downstream, "terms": terms},
     )

@@ -17,8 +17,10 @@ from konstruct.core.tree import join
 from konstruct.engine import evidence, trust
 from konstruct.engine.cache import open_memo
 from konstruct.engine.config import Config, ConfigError, UntrustedConfig
+from konstruct.engine.glossary import read_glossary
 from konstruct.engine.graphing import graph_of
 from konstruct.engine.reading import Reader, Reading, no_progress
+from konstruct.engine.staleness import recorded_inputs
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt import saved_sources
 from konstruct.inputs.dbt.defects import defects_of
@@ -40,6 +42,11 @@ class BuildResult(Result):
 
     _unlisted = ("graph",)
 
+    @property
+    def warnings(self) -> list[str]:
+        """Everything that the build warned of. A strict build fails unless this is empty."""
+        return self.graph.warnings
+
     def to_dict(self) -> dict[str, Any]:
         graph = self.graph
         return super().to_dict() | {"models": graph.meta["models"], "stats": graph.stats(), "warnings": graph.warnings}
@@ -49,7 +56,7 @@ class BuildResult(Result):
         found = joined(
             [
                 counted(kinds[kind], kind)
-                for kind in ("model", "snapshot", "seed", "source", "column", "test")
+                for kind in ("model", "snapshot", "seed", "source", "column", "test", "term")
                 if kind in kinds
             ]
         )
@@ -102,15 +109,20 @@ def build(
         for project in reading.projects:
             read_generic_tests(project, progress)
         progress("Drawing the graph", 0, 0)
-        graph = graph_of(reading, workspace.shown)
+        glossary = read_glossary(workspace, config, tree, memo)
+        graph = graph_of(reading, workspace.shown, terms=glossary.terms)
         graph.warnings = list(
-            dict.fromkeys([*config.warnings, *reader.warnings, *_warnings(reader, reading), *graph.warnings])
+            dict.fromkeys(
+                [*config.warnings, *reader.warnings, *_warnings(reader, reading), *glossary.problems, *graph.warnings]
+            )
         )
-        graph.meta = _meta(workspace, reading)
+        graph.meta = _meta(workspace, config, reading)
     read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
     hits = sum(project.reused for project in reading.projects)
     kinds = Counter(f"{node.kind}s" for _, node in reading.nodes())
-    inputs = {"dbt_projects": len(reading.projects), **kinds}
+    inputs = {"dbt_projects": len(reading.projects), **kinds} | (
+        {"terms": len(glossary.terms)} if glossary.terms else {}
+    )
     return BuildResult(graph, written, time.perf_counter() - started, hits, max(read - hits, 0), inputs)
 
 
@@ -140,7 +152,7 @@ def _warnings(reader: Reader, reading: Reading) -> list[str]:
     return [reader.described(fault) for fault in faults]
 
 
-def _meta(workspace: Workspace, reading: Reading) -> dict[str, Any]:
+def _meta(workspace: Workspace, config: Config, reading: Reading) -> dict[str, Any]:
     folders = sorted({workspace.folder, *(folder for project in reading.projects for folder in project.folders())})
     statuses: Counter[str] = Counter(p.outcome(node).status for p, node in reading.nodes() if node.kind == "model")
     projects = [
@@ -157,6 +169,5 @@ def _meta(workspace: Workspace, reading: Reading) -> dict[str, Any]:
         "name": projects[0]["name"] if len(projects) == 1 else workspace.root.name,
         "dbt_projects": projects,
         "models": {status: statuses[status] for status in ("exact", "partial", "opaque")},
-        "input_folders": folders,
-        "inputs": workspace.input_ids(reading.tree, folders),
+        **recorded_inputs(workspace, config, reading.tree, folders),
     }

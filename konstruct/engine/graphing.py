@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -12,12 +12,14 @@ from konstruct.core.graph.elements import NodeKind
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.records import Analysis
 from konstruct.engine.reading import Reading
+from konstruct.engine.term_graphing import draw_terms
 from konstruct.inputs.dbt import tables, tests
 from konstruct.inputs.dbt.descriptions import Describe, describer
 from konstruct.inputs.dbt.models import analyses_of
 from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Outcome
 from konstruct.inputs.dbt.packages import as_dict
 from konstruct.inputs.dbt.project import DbtProject
+from konstruct.semantics.term import Term
 
 _ORIGIN = "dbt"
 
@@ -34,8 +36,10 @@ class _Drawing:
         return column_id(relation, column)
 
 
-def graph_of(reading: Reading, shown: Callable[[str], str], only: Collection[str] | None = None) -> Graph:
-    """The graph of a whole reading, or of the nodes in `only` and the tests on them."""
+def graph_of(
+    reading: Reading, shown: Callable[[str], str], only: Collection[str] | None = None, terms: Sequence[Term] = ()
+) -> Graph:
+    """The graph of a whole reading, or of the nodes in `only` and the tests on them, with the business `terms`."""
     drawing = _Drawing(Graph(), shown)
     describers = {project: describer(project) for project in reading.projects}
     chosen = [(project, node) for project, node in reading.nodes() if only is None or node.id in only]
@@ -50,6 +54,7 @@ def graph_of(reading: Reading, shown: Callable[[str], str], only: Collection[str
             _exposure(drawing, project, node, describers[project])
         else:
             _test(drawing, project, node)
+    draw_terms(drawing.graph, reading, terms, drawing.link)
     _add_inferred_columns(drawing)
     _tell_labels_apart(drawing.graph)
     return drawing.graph

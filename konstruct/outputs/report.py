@@ -6,10 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 from konstruct.core import markdown
-from konstruct.core.document import Block, Heading, Paragraph, Table, Text, name, section
+from konstruct.core.document import Block, Heading, Paragraph, Span, Table, Text, name, section
 from konstruct.core.files import write_atomically
-from konstruct.core.graph import Graph, Node
+from konstruct.core.graph import Graph, Node, business
 from konstruct.core.names import counted, joined
+from konstruct.semantics.term import Owner
 
 _MOST_READ = 10
 
@@ -27,6 +28,7 @@ def render(graph: Graph) -> str:
         Heading("Coverage"),
         Paragraph(f"Models: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."),
         *_gaps(graph),
+        *_terms(graph),
         *_most_read(graph),
         *section("Warnings", graph.warnings),
     ]
@@ -50,6 +52,16 @@ def _gaps(graph: Graph) -> list[Block]:
             gap = node.attrs.get("gaps", [star])[0]
             rows.append([name(graph.label(node)), node.attrs["status"], gap["reason"], gap["remedy"]])
     return [Table(["Relation", "Status", "Why", "Remedy"], rows)] if rows else []
+
+
+def _terms(graph: Graph) -> list[Block]:
+    def row(term: Node) -> list[Text]:
+        owner = str(Owner(**term.attrs["owner"])) if "owner" in term.attrs else ""
+        columns = [part for node in business.bound_to(graph, term) for part in (Span(", "), name(graph.label(node)))]
+        return [term.name, term.attrs["status"], owner, columns[1:]]
+
+    rows = [row(term) for term in business.all_terms(graph)]
+    return [Heading("Business terms"), Table(["Term", "Status", "Owner", "Columns"], rows)] if rows else []
 
 
 def _most_read(graph: Graph) -> list[Block]:

@@ -11,9 +11,10 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from konstruct.core import yamlio
 from konstruct.core.errors import FileError, located
+from konstruct.core.graph.business import STATUSES
 from konstruct.core.names import closest, joined
 from konstruct.semantics.dates import iso_date
-from konstruct.semantics.term import KINDS, STATUSES, Owner, Term, TermFile, one_line
+from konstruct.semantics.term import KINDS, Owner, Term, TermFile, one_line
 
 FORMAT_VERSION = 1
 FILE_KEYS = ("version", "terms")

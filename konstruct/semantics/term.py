@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from konstruct.core.errors import located
+from konstruct.core.graph.business import name_key as name_key
 
-STATUSES = ("approved", "agreed", "draft", "retired")  # in the order that terms are listed
 KINDS = ("entity", "measure", "term")
 
 _SQL_TOKEN = re.compile(r"""--[^\n]*|'(?:[^'\\]|''|\\.)*'|"[^"]*"|[\w.]+|[<>=!|:]+|\S""")
@@ -68,7 +68,7 @@ class Term:
             "definition": one_line(self.definition),
             "grain": one_line(self.grain) or None,
             "columns": sorted({column.strip().lower() for column in self.columns}),
-            "filters": sorted({_plain_sql(condition) for condition in self.filters}),
+            "filters": sorted({plain_sql(condition) for condition in self.filters}),
             "unit": one_line(self.unit) or None,
             "currency": one_line(self.currency).upper() or None,
             "exceptions": one_line(self.exceptions) or None,
@@ -100,11 +100,6 @@ def one_line(text: str | None) -> str:
     return " ".join(unicodedata.normalize("NFC", text or "").split())
 
 
-def name_key(name: str) -> str:
-    """What two spellings of a name share when they differ only in letter case and spacing."""
-    return one_line(name).casefold().replace(" ", "").replace("_", "")
-
-
 def by_name(terms: Iterable[Term]) -> dict[str, list[Term]]:
     """The terms under the key of each of their names. One that has it as its own name comes first."""
     terms = list(terms)
@@ -118,7 +113,8 @@ def by_name(terms: Iterable[Term]) -> dict[str, list[Term]]:
     return found
 
 
-def _plain_sql(condition: str) -> str:
+def plain_sql(condition: str) -> str:
+    """A condition without its spacing, comments and letter case, and with no need of a parser."""
     tokens = (token for token in _SQL_TOKEN.findall(condition) if not token.startswith("--"))
     # Some warehouses read double quotes as a string, so those keep their case as well.
     return " ".join(token if token[0] in "'\"" else token.lower() for token in tokens)

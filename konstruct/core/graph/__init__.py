@@ -8,7 +8,8 @@
 | `derived_from` | a column | a column that its value comes from |
 | `tests` | a test | a relation or column |
 | `runs`, `precedes` | a task | what it builds; the task after it |
-| `defines`, `relates_to` | a term | its column; another term |
+| `defines` | a term | a column or relation that holds it |
+| `relates_to`, with `relation: related` or `broader` | a term | another term |
 """
 
 from konstruct.core.graph.elements import RELATION_KINDS, RELATION_PRIORITY, Edge, Node, Step, column_id

@@ -14,7 +14,7 @@ import msgspec
 from konstruct.core import jsonio
 from konstruct.core.errors import FormatError
 from konstruct.core.files import write_atomically
-from konstruct.core.graph import walks
+from konstruct.core.graph import business, walks
 from konstruct.core.graph.elements import (
     OPTIONAL_FIELDS,
     RELATION_KINDS,
@@ -231,13 +231,17 @@ class Graph:
             name = wanted[position + 1 :].strip('"')
             if columns := [c for o in owners for c in self.columns_of(o.id) if c.name.lower().strip('"') == name]:
                 return columns
-        return [node for node in self.nodes.values() if node.kind == "column" and node.name.lower() == wanted]
+        columns = [node for node in self.nodes.values() if node.kind == "column" and node.name.lower() == wanted]
+        terms = business.terms_named(self, ref)
+        # A term comes last, unless only it is spelt just so: `Revenue` beside columns called `revenue`.
+        exact = [term for term in terms if term.name == ref and all(column.name != ref for column in columns)]
+        return exact or columns or terms
 
     def _named(self, name: str) -> list[Node]:
         """A label wins over the other names that a node goes by."""
 
         def build(graph: Graph) -> tuple[dict[str, list[Node]], dict[str, list[Node]]]:
-            nodes = [node for node in graph.nodes.values() if node.kind != "column"]
+            nodes = [node for node in graph.nodes.values() if node.kind not in ("column", "term")]
             others = _grouped((alias, node) for node in nodes for alias in _other_names(node))
             return _grouped((graph.label(node).lower(), node) for node in nodes), others
 

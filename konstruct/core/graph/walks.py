@@ -35,8 +35,16 @@ def _is_opaque(node: Node) -> bool:
     return bool(node.attrs.get("status") == "opaque")
 
 
+def _holders(graph: Graph, step: Step) -> Iterator[tuple[Edge, str]]:
+    """A walk from a business term goes to what the term is bound to, and takes a relation with its columns."""
+    if step.node.kind == "term":
+        yield from ((edge, edge.target) for edge in graph.out_edges(step.node.id, "defines"))
+    elif step.via is not None and step.via.kind == "defines":
+        yield from ((edge, edge.target) for edge in graph.out_edges(step.node.id, "contains"))
+
+
 def downstream(graph: Graph, start: Node, max_depth: int | None) -> list[Step]:
-    whole = start.kind != "column"
+    whole = start.kind not in ("column", "term")
 
     def beside(column: Node) -> Iterator[tuple[Edge, str]]:
         """What takes a column with the rest of its relation: an exposure, a task, a model that cannot be read."""
@@ -53,6 +61,7 @@ def downstream(graph: Graph, start: Node, max_depth: int | None) -> list[Step]:
         node = step.node
         if node.kind in ("test", "task") and step.via is not None:
             return
+        yield from _holders(graph, step)
         if node.kind == "column":
             yield from graph.downstream_edges(node.id)
             yield from () if whole else beside(node)
@@ -70,6 +79,7 @@ def upstream(graph: Graph, start: Node, max_depth: int | None) -> list[Step]:
         node = step.node
         if node.kind == "task" and step.via is not None:
             return
+        yield from _holders(graph, step)
         yield from ((edge, reached) for edge, reached in graph.upstream_edges(node.id) if not _is_reference(edge))
         if node.kind == "test":
             yield from ((edge, edge.target) for edge in graph.out_edges(node.id, "tests"))
