@@ -169,7 +169,7 @@ def test_from_python_the_gate_also_updates_the_graph(shop):
 def test_a_column_that_is_now_named_after_data_is_not_called_removed(repo):
     towns = "{% set towns = run_query('select town from x').columns[0].values() %}"
     repo.models(
-        counts=towns + "select {{ towns | length }} as towns, count(*) as count_oak from @members",
+        counts=towns + "select {{ towns | length }} as towns, count(town) as count_oak from @members",
         report="select count_oak from @counts",
     ).commit()
     pivot = "select {% for town in towns %} count(*) as count_{{ town }}, {% endfor %} 1 as towns from @members"
