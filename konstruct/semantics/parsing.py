@@ -31,6 +31,12 @@ _DBT_KEYS = re.compile(
 )
 _CONFLICT = re.compile(r"^<{7} ", re.M)
 _FIRST_TERM = re.compile(r"^terms *:.*\n(?:[ \t]*(?:#.*)?\n)*( *)-\s", re.M)
+# What YAML's own messages leave unsaid, for characters that are hard to see or that come with pasted text.
+_CAUSES = (
+    (re.compile(r"^ *\t", re.M), "the line is indented with a tab; YAML needs spaces"),
+    (re.compile(r"^[ -]*(?:\w+:)?\xa0", re.M), "the line has a no-break space where YAML needs an ordinary one"),
+    (re.compile(r"^```", re.M), "the line is a Markdown code fence; delete it"),
+)
 
 _Pairs = list[tuple[Node, Node]]
 
@@ -39,7 +45,7 @@ def read(text: str, path: str) -> TermFile:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     reader = _Reader(path)
     try:
-        documents = yamlio.compose(text)
+        documents = _compose(text)
     except FileError as error:
         return _salvage(text, path, error)
     keys = [str(key.value) for document in documents for key, _ in _pairs(document)]
@@ -52,6 +58,18 @@ def read(text: str, path: str) -> TermFile:
     except FileError as error:
         reader.fail(error)
     return reader.file
+
+
+def _compose(text: str) -> list[Node]:
+    try:
+        return yamlio.compose(text)
+    except FileError as error:
+        for pattern, cause in _CAUSES:
+            if (found := pattern.search(text)) and (line := text.count("\n", 0, found.start()) + 1) <= (
+                error.line or 0
+            ):
+                raise FileError(f"the YAML does not parse: {cause}", line) from None
+        raise FileError(f"{error}; quote any text that holds ': ' or starts with a symbol", error.line) from None
 
 
 def _are_dbts(keys: list[str]) -> bool:
@@ -67,18 +85,18 @@ def _salvage(text: str, path: str, error: FileError) -> TermFile:
     elif first := _FIRST_TERM.search(text):
         starts = [item.start() for item in re.compile(rf"^{first[1]}-\s", re.M).finditer(text, first.start(1))]
         try:
-            for document in yamlio.compose(text[: starts[0]]):
+            for document in _compose(text[: starts[0]]):
                 reader.document(document)
         except FileError as earlier:
             error, starts = earlier, []
         reader.skipped_lines = text.count("\n", 0, first.start(1))
         for start, end in pairwise([*starts, len(text)]):
             try:
-                for document in yamlio.compose(text[start:end]):
+                for document in _compose(text[start:end]):
                     reader.terms(document)
             except FileError as own:
                 line = reader.skipped_lines + min(own.line or 1, text.count("\n", start, end - 1) + 1)
-                reader.fail(FileError(f"{own}. This term is left out; quote text that holds ': ' or a quote", line))
+                reader.fail(FileError(f"{own}. This term is left out", line))
             reader.skipped_lines += text.count("\n", start, end)
     if reader.file.failure is None:
         reader.fail(error)

@@ -136,8 +136,11 @@ def test_unapproved_is_not_taken_for_approved():
         ("terms: none yet", "d.yml:1: `terms` must be a list"),
         ("some words", "d.yml:1: the file has no `terms:` list"),
         ("terms: " + "[" * 5000, "d.yml:1: the YAML"),
+        (FULL.replace("  ", "\t"), "d.yml:3: the YAML does not parse: the line is indented with a tab"),
+        (edited("version: ", "version:\xa0"), "d.yml:1: the YAML does not parse: the line has a no-break space"),
+        (f"```yaml\n{FULL}```", "d.yml:1: the YAML does not parse: the line is a Markdown code fence"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_file_is_refused_by_name(text, problem):
     terms, problems = parse(text, "d.yml")
