@@ -87,20 +87,26 @@ class Explainer:
         self._formulas: dict[str, list[Term]] = {}
         self._composed: dict[str, Term] = {}
 
-    def _own(self, column: Node) -> Term | None:
+    def formulas_of(self, relation: Node) -> list[Term]:
+        """The formula of each of a relation's columns and then its rows; nothing if it has no SQL that was read."""
+        if relation.id not in self._formulas:
+            packed = relation.attrs.get("formulas")
+            self._formulas[relation.id] = terms.unpack(packed) if packed else []
+        return self._formulas[relation.id]
+
+    def own(self, column: Node) -> Term | None:
+        """The formula over the relations that the column's own relation reads; None for a source column."""
         relation = self.graph.parent_of(column)
         if relation is None or "formula" not in column.attrs or column.id in self.boundary:
             return None
-        if relation.id not in self._formulas:
-            self._formulas[relation.id] = terms.unpack(relation.attrs["formulas"])
-        formula = self._formulas[relation.id][column.attrs["formula"]]
+        formula = self.formulas_of(relation)[column.attrs["formula"]]
         return terms.filled(formula, column.name) if column.attrs.get("starred") else formula
 
     def _inputs(self, column: Node) -> list[Node]:
         edges = [] if column.id in self.boundary else self.graph.out_edges(column.id, "derived_from")
         return [self.graph.nodes[edge.target] for edge in edges]
 
-    def _inputs_first(self, column: Node, done: dict[str, Any]) -> list[Node]:
+    def inputs_first(self, column: Node, done: dict[str, Any]) -> list[Node]:
         """The columns upstream of `column` that are not in `done`, each after its own inputs."""
         ordered, seen = [], set()
         stack = [(column, False)]
@@ -121,8 +127,8 @@ class Explainer:
                 self._composed.get(column_id(term.args[0].text, term.text), term) if term.kind == terms.COLUMN else term
             )
 
-        for node in self._inputs_first(column, self._composed):
-            own, relation = self._own(node), self.graph.nodes[node.parent or ""]
+        for node in self.inputs_first(column, self._composed):
+            own, relation = self.own(node), self.graph.nodes[node.parent or ""]
             label = (self.qualified and relation.relation) or self.graph.label(relation)
             source = Term(terms.COLUMN, node.name, (Term(terms.SCAN, relation.id, label=label),))
             self._composed[node.id] = source if own is None else terms.rewrite([own], substitute)[0]
@@ -130,9 +136,10 @@ class Explainer:
 
     def composed_text(self, node: Node) -> str | None:
         """The formula over source columns, as named steps once it passes `max_composed` characters."""
-        return None if self._own(node) is None else printing.to_sql(self._compose(node), limit=self.max_composed)
+        return None if self.own(node) is None else printing.to_sql(self._compose(node), limit=self.max_composed)
 
-    def _upstream(self, column: Node) -> list[Node]:
+    def upstream(self, column: Node) -> list[Node]:
+        """The column and every column that it comes from, nearest first."""
         found = {column.id: column}
         queue = [column]
         for node in queue:
@@ -142,7 +149,7 @@ class Explainer:
     def steps(self, column: Node) -> list[Step]:
         """Every column from this one upstream, nearest first."""
         steps = []
-        for node in self._upstream(column):
+        for node in self.upstream(column):
             relation = self.graph.nodes[node.parent or ""]
             expression = None if node.id in self.boundary else node.attrs.get("expression")
             inputs = [self.graph.label(upstream) for upstream in self._inputs(node)]
@@ -180,7 +187,7 @@ class Explainer:
         """For each column, a hash that changes when it or anything upstream of it does."""
         found: dict[str, str] = {}
         for column in (node for node in self.graph.nodes.values() if node.kind == "column"):
-            for node in self._inputs_first(column, found):
+            for node in self.inputs_first(column, found):
                 upstream = [found.get(other.id) for other in self._inputs(node)]
                 found[node.id] = digest(self.graph.label(node), node.attrs.get("expression"), upstream)
         return found

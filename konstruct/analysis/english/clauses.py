@@ -25,10 +25,10 @@ _TESTS = {
     **{f"{side}ANTI JOIN ON": "keeps only rows that have no match where" for side in ("", "LEFT ")},
 }
 _LISTS = {
-    "GROUP BY": "makes one row for each {phrase}",
-    "PIVOT BY": "pivots to one row for each {phrase}",
+    "GROUP BY": "makes one row for each value of {of}",
+    "PIVOT BY": "pivots to one row for each value of {of}",
     "DISTINCT": "drops duplicate rows, comparing {phrase}",
-    "DISTINCT ON": "keeps the first row for each {phrase}",
+    "DISTINCT ON": "keeps the first row for each value of {of}",
     "UNION DISTINCT": "stacks the branches and drops duplicate rows, comparing {phrase}",
     "ORDER BY": "takes rows in order of {phrase}",
     "UNNEST": "makes one row for {phrase}",

@@ -108,6 +108,9 @@ _OTHERS: dict[tuple[str, int], Rule] = {
     ("FORMAT_DATE FORMAT_TIMESTAMP", 2): (Shape.PHRASE, "{1:subject} written in the format {0}"),
     ("TO_DATE", 2): (Shape.PHRASE, "{subject} read as a date in the format {}"),
     ("STRPTIME", 2): (Shape.PHRASE, "{subject} read as a timestamp in the format {}"),
+    ("CONVERT_TIMEZONE", 2): (Shape.PHRASE, "{1:subject} converted to the time zone {0}"),
+    ("CONVERT_TIMEZONE", 3): (Shape.PHRASE, "{2:subject} converted from the time zone {0} to {1}"),
+    ("SPLIT_TO_TABLE", 2): (Shape.PHRASE, "each part of {} split at {}"),
     ("ADD_MONTHS", 2): (Shape.PHRASE, "{} with {} months added"),
     ("CURRENT_DATE TODAY", 0): (Shape.PHRASE, "today's date"),
     ("CURRENT_TIMESTAMP NOW GETDATE", 0): (Shape.PHRASE, "the current date and time"),
@@ -139,6 +142,8 @@ def call(name: str, args: Sequence[Term]) -> Pattern | None:
         return say(Shape.PHRASE, "{subject} written in the format {}", value, layout) if sum(formats) == 1 else None
     if name == "CONCAT_WS" and len(args) > 1:
         return say(Shape.PHRASE, "the concatenation of {} with {} between them", listed(args[1:]), args[0])
+    if name == "FLATTEN" and len(args) == 1 and args[0].text == "{} => {}" and args[0].args[0].text == "input":
+        return say(Shape.PREFIX, "each entry of {of}", args[0].args[1])
     if name == "":
         return listed(args)
     if name in _LISTS:

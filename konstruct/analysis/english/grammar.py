@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from konstruct.analysis.english import clauses, naming, notes, rules
+from konstruct.analysis.english.context import essentials, telling_roles
 from konstruct.analysis.english.naming import Name, Naming
 from konstruct.analysis.english.patterns import Pattern, Shape, Slot, say, surround
 from konstruct.core.sql import terms
@@ -16,8 +17,9 @@ LONGEST_SENTENCE = 500
 # Once there are steps, a part gets a name past this length, and sooner when it is used twice.
 _LONGEST_STEP = 160
 _LONGEST_REPEAT = 40
+INCREMENTAL_RUNS = "incremental runs"
 # A condition in one of these places applies to some of the rows only.
-_NARROW_PLACES = ("a subquery", "a union", "the optional side", "EXCEPT", "INTERSECT", "FULL JOIN")
+_NARROW_PLACES = ("a subquery", "a union", "the optional side", "EXCEPT", "INTERSECT", "FULL JOIN", INCREMENTAL_RUNS)
 
 _Phrase = tuple[str, Shape]
 
@@ -32,6 +34,7 @@ class Wording:
     def __init__(self, together: Iterable[Term] = ()) -> None:
         self._naming = Naming()
         self._quoted: dict[str, None] = {}
+        self._roles: set[str] = set()
         self.introduce(together)
 
     @property
@@ -45,21 +48,23 @@ class Wording:
 
     def introduce(self, together: Iterable[Term]) -> None:
         """Settles the names of the columns in formulas that are yet to be worded."""
-        self._parts([rules.essentials(term) for term in together])
+        formulas = list(together)
+        self._roles |= telling_roles(formulas)
+        self._parts([essentials(term, self._roles) for term in formulas])
 
     def value(self, term: Term) -> str:
-        return self._text(say(Shape.LOOSE, "{value}", rules.essentials(term)))
+        return self._text(say(Shape.LOOSE, "{value}", essentials(term, self._roles)))
 
     def predicate(self, term: Term) -> str:
         """A test as a statement, `[a] is 1`, where `value` says `whether [a] is 1`."""
-        return self._text(say(Shape.LOOSE, "{tests}", rules.essentials(term)))
+        return self._text(say(Shape.LOOSE, "{tests}", essentials(term, self._roles)))
 
     def condition(self, condition: Condition, *, context: bool = False) -> str:
         """What a join, filter or grouping does. With `context`, it always says where in the query."""
-        text = self._text(clauses.clause(condition.clause, rules.essentials(condition.value), condition.effect))
+        text = self._text(clauses.clause(condition.clause, essentials(condition.value, self._roles), condition.effect))
         places = [place for place in condition.place.split(", inside ") if place]
         shown = dict.fromkeys(place for place in places if context or place.startswith(_NARROW_PLACES))
-        return "".join(f"in {_place(place)}, " for place in reversed(shown)) + text
+        return "".join(f"{_place(place)}, " for place in reversed(shown)) + text
 
     def note(self, text: str) -> str:
         """A line about rows that has no term, such as `LEFT JOIN: payments` or `UNIQUE_KEY: id`."""
@@ -96,8 +101,10 @@ class Wording:
 
 def _place(place: str) -> str:
     if place == "a union":
-        return "a branch of a union"
-    return f"one side of {place}" if place.isupper() else place
+        return "in a branch of a union"
+    if place.isupper():
+        return f"on one side of {place}"
+    return f"on {place}" if place.startswith(("the optional side", INCREMENTAL_RUNS)) else f"inside {place}"
 
 
 def _filled(pattern: Pattern, done: dict[bytes, _Phrase]) -> str:

@@ -11,7 +11,7 @@ from konstruct.core.result import Record
 from konstruct.core.sql import terms
 from konstruct.core.sql.terms import Term
 
-_WORDS = re.compile(r"_*[^\W_]+(_[^\W_]+)*")
+_WORDS = re.compile(r"\w+")
 
 
 @dataclass
@@ -45,7 +45,7 @@ def _exactly(name: str) -> str:
 def _spoken(name: str) -> str:
     if name == terms.STAR:
         return "every column"
-    return re.sub(r"(?<=[^_])_", " ", name) if _WORDS.fullmatch(name) else _exactly(name)
+    return re.sub(r"(?<=[^_])_(?=[^_])", " ", name) if _WORDS.fullmatch(name) else _exactly(name)
 
 
 class Naming:

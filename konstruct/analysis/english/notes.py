@@ -28,6 +28,7 @@ _SETTINGS = {
     "STRATEGY": "finds changed rows by the {} strategy",
 }
 _CHOICES = {
+    "AGGREGATE: all rows as one": "makes one row out of all rows",
     "HARD_DELETES: ignore": "leaves a row current when its source row is deleted",
     "HARD_DELETES: invalidate": "closes a row when its source row is deleted",
     "HARD_DELETES: new_record": "adds a row that records the deletion when a source row is deleted",

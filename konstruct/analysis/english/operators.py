@@ -14,7 +14,7 @@ _OTHERS: dict[str, Rule] = {
     "IS DISTINCT FROM": (Shape.COMPOUND, "{phrase} differs from {phrase}, counting a missing value as a value"),
     "IS NOT DISTINCT FROM": (Shape.COMPOUND, "{phrase} is the same as {phrase}, counting a missing value as a value"),
 }
-_QUANTIFIERS = {"ANY": "at least one of {}", "SOME": "at least one of {}", "ALL": "every one of {}"}
+_QUANTIFIERS = {"ANY": "some member of {}", "SOME": "some member of {}", "ALL": "every member of {}"}
 _STATES: dict[tuple[str, str], Rule] = {
     ("{} IS {}", "NULL"): (Shape.TEST, "{phrase} has no value"),
     ("{} IS NOT {}", "NULL"): (Shape.TEST, "{phrase} has a value"),

@@ -2,59 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from konstruct.analysis.english import clauses, functions, naming, operators, syntax
+from konstruct.analysis.english.context import is_said
 from konstruct.analysis.english.patterns import Pattern, Shape, is_number, joined, listed, say, string_of
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.terms import Term
 
 _CONSTANTS = {"NULL": "no value", "TRUE": "true", "FALSE": "false"}
-# Values whose rows are worth saying only when the same formula is also computed over other rows.
-_OVER_ROWS = ("groups", "window")
 # Past this many parts, only the outermost is quoted and the parts inside it are worded.
 _LARGEST_QUOTE = 12
 
 
-def essentials(root: Term) -> Term:
-    """`root` without the row context that its wording does not need, and with equal branches of a union as one."""
-    anchors = [t for t in terms.walk([root], terms.value_args) if t.kind == terms.ANCHORED and t.text in _OVER_ROWS]
-    outlines = terms.outlines(anchors, keep_roles=True)
-    rows_of: defaultdict[bytes, set[bytes]] = defaultdict(set)
-    for anchor, outline in zip(anchors, outlines, strict=True):
-        rows_of[outline].add(anchor.args[1].digest)
-    ambiguous = {a.digest for a, outline in zip(anchors, outlines, strict=True) if len(rows_of[outline]) > 1}
-
-    done: dict[bytes, Term] = {}
-    for term in terms.walk([root], terms.value_args):
-        args = [done[arg.digest] for arg in terms.value_args(term)]
-        if term.digest in ambiguous:
-            result = terms.anchored("over", args[0], term.args[1])
-        elif term.kind == terms.ANCHORED and not _is_said(term):
-            result = args[0]
-        elif term.kind in (terms.BRANCHES, terms.EITHER):
-            distinct = terms.unique(part for arg in args for part in (arg.args if _is_short(arg, term.kind) else [arg]))
-            result = distinct[0] if len(distinct) == 1 else term.with_args(distinct)
-        elif term.kind == terms.ROLE and args[0].kind == terms.LITERAL:
-            result = args[0]
-        else:
-            result = term.with_args((*args, *term.args[len(args) :]))
-        done[term.digest] = result
-    return done[root.digest]
-
-
-def _is_short(term: Term, kind: str) -> bool:
-    # Merging long lists at every level of a chain of unions would take quadratic time.
-    return term.kind == kind and len(term.args) <= 20
-
-
-def _is_said(anchor: Term) -> bool:
-    return anchor.text in ("subquery", "matched rows", "over") or anchor.text.startswith("call ")
-
-
 def pattern_of(term: Term) -> Pattern:
     """For any term but a column."""
-    while term.kind == terms.ANCHORED and not _is_said(term):
+    while term.kind == terms.ANCHORED and not is_said(term):
         term = term.args[0]
     if naming.is_column(term):
         return say(Shape.NAME, "{}", term)
@@ -93,7 +54,7 @@ def _anchored(term: Term) -> Pattern:
     if term.text == "over":
         return say(Shape.PHRASE, "{} computed over {}", value, rows)
     if term.text == "matched rows":
-        return say(Shape.LOOSE, "{phrase} where the join to {} matches, else no value", value, _side(rows))
+        return say(Shape.LOOSE, "{phrase} where there is a row of {}, else no value", value, _side(rows))
     return say(Shape.PHRASE, "{phrase} from draw {}", value, term.text.removeprefix("call "))
 
 
