@@ -47,11 +47,11 @@ class Shape:
 class Problem:
     """A reason the warehouse would refuse the query."""
 
-    kind: Literal["missing", "ambiguous", "duplicate", "union"]
+    kind: Literal["missing", "ambiguous", "duplicate", "union", "invalid"]
     name: str
     relations: tuple[str, ...] = ()  # the ids of the relations it was looked for in
     line: int | None = None
-    detail: str = ""
+    detail: str = ""  # for `invalid`, a whole sentence
     is_certain: bool = True  # False when the SQL itself is a guess
 
 

@@ -42,6 +42,21 @@ class Defect:
         return Fault(self.message, self.path, self.line, self.fix)
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """A rule of dbt's that a file breaks."""
+
+    key: tuple[object, ...]  # what stays the same about it while the file is edited
+    message: str
+    path: str
+    line: int | None
+    fix: str
+    is_certain: bool = True  # False where it may be that only Konstruct cannot read the file
+
+    def as_fault(self) -> Fault:
+        return Fault(self.message, self.path, self.line, self.fix)
+
+
 def called(node: DbtNode) -> str:
     return f"{_NOUNS.get(node.kind, '')}{node.label}"
 
@@ -139,6 +154,8 @@ def _from_problem(project: DbtProject, node: DbtNode, problem: Problem) -> Defec
     elif problem.kind == "ambiguous":
         message = f"in {called(node)}, the name {name} is ambiguous" + (f" between {where}" if len(shapes) > 1 else "")
         fix = f"Say which table {name} comes from."
+    elif problem.kind == "invalid":
+        message, fix = f"the warehouse would refuse {called(node)}: {problem.detail}", "Correct the SQL."
     elif problem.kind == "duplicate":
         message, fix = f"{called(node)} has two columns named {name}", "Rename one, or leave it out."
     else:
