@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
@@ -44,8 +44,9 @@ def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.AggFunc) or (type(node) is exp.Anonymous and vocabulary.is_aggregate(name_of(node)))
 
 
-def has_aggregate(node: exp.Expr) -> bool:
-    stack = [node]
+def aggregates_in(nodes: Sequence[exp.Expr]) -> Iterator[str]:
+    """The name of each aggregate that is called outside any window or subquery."""
+    stack = list(nodes)
     while stack:
         part = stack.pop()
         if type(part) is exp.Column or isinstance(part, exp.Query):
@@ -54,9 +55,8 @@ def has_aggregate(node: exp.Expr) -> bool:
             stack += [child for child in part.iter_expressions() if child is not part.this]
             part = _undecorated(part.this)
         elif is_aggregate(part):
-            return True
+            yield name_of(_undecorated(part))
         stack.extend(part.iter_expressions())
-    return False
 
 
 def _undecorated(node: exp.Expr) -> exp.Expr:
@@ -76,8 +76,13 @@ def call(binder: Binder, node: exp.Expr) -> Term:
             binder.aliases = Aliases.AFTER_COLUMNS
         value = _decorated(binder, node)
         binder.aliases = before
-        ordered = name_of(_undecorated(node)) in vocabulary.ORDERED_AGGREGATES
-        return terms.anchored("groups", value, _arriving(binder) if ordered else binder.scope.rows)
+        name, scope = name_of(_undecorated(node)), binder.scope
+        value = terms.anchored(
+            "groups", value, _arriving(binder) if name in vocabulary.ORDERED_AGGREGATES else scope.rows
+        )
+        if scope.over_rows is not None and name in vocabulary.SURE_AGGREGATES:
+            scope.over_rows[value.digest] = name, node
+        return value
     value = _decorated(binder, node)
     if name in vocabulary.VOLATILE or (name == "UUID_STRING" and not node.expressions):
         return terms.anchored(f"call {next(binder.statement.calls) + 1}", value, binder.scope.rows)
@@ -194,7 +199,10 @@ def _window(binder: Binder, node: exp.Window) -> Term:
             clauses.append(text)
             args += bounds
     value = form(f"{{}} OVER ({' '.join(clauses)})", *args)
-    return terms.anchored("window", value, binder.scope.rows if order else _arriving(binder))
+    value = terms.anchored("window", value, binder.scope.rows if order else _arriving(binder))
+    if binder.scope.over_rows is not None:
+        binder.scope.over_rows[value.digest] = name_of(_undecorated(node.this)), node
+    return value
 
 
 def _window_parts(binder: Binder, node: exp.Window) -> tuple[list[exp.Expr], list[exp.Expr], exp.Expr | None]:
@@ -207,7 +215,10 @@ def _window_parts(binder: Binder, node: exp.Window) -> tuple[list[exp.Expr], lis
         partition = partition or window.args.get("partition_by") or []
         order = order or (window.args["order"].expressions if window.args.get("order") else [])
         frame = frame or window.args.get("spec")
-        window = unused.pop(window.alias.lower(), None)
+        name = window.alias.lower()
+        if name and name not in binder.scope.windows:
+            binder.statement.refuse(name, window, f"the window {name} is not defined")
+        window = unused.pop(name, None)
     return partition, order, frame
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _LOWER_CASE_WORD = re.compile(r"[a-z_][a-z0-9_$]*")
 
@@ -24,6 +24,7 @@ class Dialect:
     has_unordered_nan: bool = False  # NOT (a < b) is not a >= b
     plus_joins_text: bool = False  # a + b is not b + a
     drops_idle_casts: bool = False  # only for shapes whose types come from a catalog
+    refuses: frozenset[str] = frozenset()  # the mistakes that only some warehouses are known to refuse
 
     def fold(self, name: str, quoted: bool = False) -> str:
         """The one spelling of a column or alias: lower case wherever the warehouse would accept that."""
@@ -45,19 +46,50 @@ class Dialect:
         return name.strip('"')
 
 
-_SPARK = {"lateral_aliases": True, "struct_dots": True, "bare_date_parts": True}
+_REFUSED_BY_MOST = frozenset({"loose grouping", "repeated cte", "early having"})
+_REFUSED_BY_STANDARD = _REFUSED_BY_MOST | {"cte without as", "join without on"}
+_REFUSED_BY_POSTGRES = _REFUSED_BY_STANDARD | {"trailing comma", "repeated alias"}
+_SPARK = Dialect(
+    "spark", lateral_aliases=True, struct_dots=True, bare_date_parts=True, refuses=_REFUSED_BY_MOST | {"trailing comma"}
+)
+_TRINO = Dialect("trino", struct_dots=True, has_unordered_nan=True, refuses=_REFUSED_BY_STANDARD | {"trailing comma"})
 _DIALECTS = {
-    "duckdb": Dialect("duckdb", lateral_aliases=True, struct_dots=True, whole_rows=True, renames_duplicates=True),
-    "postgres": Dialect("postgres", "lower", whole_rows=True, checks_unused_ctes=True),
-    "redshift": Dialect("redshift", lateral_aliases=True, struct_dots=True, bare_date_parts=True, plus_joins_text=True),
-    "snowflake": Dialect("snowflake", "upper", lateral_aliases=True, bare_date_parts=True),
-    "bigquery": Dialect(
-        "bigquery", aliases_win_in_group=True, struct_dots=True, whole_rows=True, has_unordered_nan=True
+    "duckdb": Dialect(
+        "duckdb",
+        lateral_aliases=True,
+        struct_dots=True,
+        whole_rows=True,
+        renames_duplicates=True,
+        refuses=_REFUSED_BY_STANDARD,
     ),
-    "databricks": Dialect("databricks", "ignored", **_SPARK),
-    "spark": Dialect("spark", "ignored", **_SPARK),
-    "trino": Dialect("trino", struct_dots=True, has_unordered_nan=True),
-    "athena": Dialect("trino", struct_dots=True, has_unordered_nan=True),
+    "postgres": Dialect("postgres", "lower", whole_rows=True, checks_unused_ctes=True, refuses=_REFUSED_BY_POSTGRES),
+    "redshift": Dialect(
+        "redshift",
+        lateral_aliases=True,
+        struct_dots=True,
+        bare_date_parts=True,
+        plus_joins_text=True,
+        refuses=_REFUSED_BY_POSTGRES,
+    ),
+    "snowflake": Dialect(
+        "snowflake",
+        "upper",
+        lateral_aliases=True,
+        bare_date_parts=True,
+        refuses=frozenset({"loose grouping", "repeated alias"}),
+    ),
+    "bigquery": Dialect(
+        "bigquery",
+        aliases_win_in_group=True,
+        struct_dots=True,
+        whole_rows=True,
+        has_unordered_nan=True,
+        refuses=_REFUSED_BY_STANDARD | {"repeated alias"},
+    ),
+    "databricks": replace(_SPARK, parser="databricks"),
+    "spark": _SPARK,
+    "trino": _TRINO,
+    "athena": _TRINO,
     "clickhouse": Dialect(
         "clickhouse",
         "kept",

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from konstruct.core.sql import calls, logic, names, other_syntax, parsing, stars, terms
+from konstruct.core.sql import calls, grouping, logic, names, other_syntax, parsing, stars, terms
 from konstruct.core.sql.names import Aliases
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.scope import Output, Scope
@@ -48,12 +48,15 @@ class Binder:
         self.column: Output | None = None  # what DuckDB's COLUMNS(...) stands for this time round
 
     def term(self, node: exp.Expr) -> Term:
-        handler = _HANDLERS.get(type(node))
-        if handler is not None:
+        handler = _HANDLERS.get(type(node)) or (calls.call if isinstance(node, exp.Func) else other_syntax.bind)
+        groups = self.scope.groups
+        if groups is None:
             return handler(self, node)
-        if isinstance(node, exp.Func):
-            return calls.call(self, node)
-        return other_syntax.bind(self, node)
+        start = len(groups.loose)
+        value = handler(self, node)
+        if len(groups.loose) > start and (value.digest in groups.covered or grouping.may_aggregate(node)):
+            del groups.loose[start:]
+        return value
 
     def terms(self, nodes: Sequence[exp.Expr]) -> list[Term]:
         return [self.term(node) for node in nodes]
@@ -148,6 +151,8 @@ def _operator(binder: Binder, node: exp.Expr) -> Term:
     while type(node) in _OPERATORS:
         chain.append(node)
         node = node.this
+    groups = binder.scope.groups
+    start = len(groups.loose) if groups else 0
     result = binder.term(node)
     for link in reversed(chain):
         name = _OPERATORS[type(link)]
@@ -155,6 +160,8 @@ def _operator(binder: Binder, node: exp.Expr) -> Term:
         if name == "+" and binder.dialect.plus_joins_text:
             name = "JOIN+"
         result = logic.operator(name, result, right)
+        if groups and result.digest in groups.covered:
+            del groups.loose[start:]
     return result
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from konstruct.core.sql import logic, other_syntax, pivots, roles, rows, sources, terms
+from konstruct.core.sql import grouping, logic, other_syntax, parsing, pivots, roles, rows, sources, terms
 from konstruct.core.sql.conditions import conditions_of
 from konstruct.core.sql.expressions import Binder, lateral_aliases
 from konstruct.core.sql.names import Aliases
@@ -33,6 +33,7 @@ def bind_from(scope: Scope, first: exp.Expr, joins: list[exp.Expr], where: exp.E
             item, join = sources.array_join(scope, join), exp.Join(side=join.args.get("side"))
         else:
             item = _item(scope, join.this)
+            _check(scope, item, join, joins)
         items.append(item)
         clauses.append(join)
         shared = scope.relations & item.relations
@@ -43,6 +44,29 @@ def bind_from(scope: Scope, first: exp.Expr, joins: list[exp.Expr], where: exp.E
         can_renumber = can_renumber and not item.is_lateral and not join.args.get("pivots")
     if can_renumber and sum(len(item.relations) for item in items) > len(scope.relations):
         _renumber(scope, items, clauses, where)
+
+
+def _check(scope: Scope, item: Item, join: exp.Expr, joins: list[exp.Expr]) -> None:
+    statement = scope.statement
+    if item.is_lateral:
+        return
+    if "repeated alias" in statement.dialect.refuses:
+        for new in item.sources:
+            if new.alias and any((s.alias, s.qualifier) == (new.alias, new.qualifier) for s in scope.sources):
+                statement.refuse(new.alias, join, f"two tables in one FROM are named {new.alias}")
+    lacks_on = "join without on" in statement.dialect.refuses and _takes_on(join) and not _has_on(join)
+    # In `a JOIN b CROSS JOIN c ON ...` the ON is the first join's.
+    if lacks_on and not any(_has_on(other) and not _takes_on(other) for other in joins):
+        statement.refuse("join", join, f"the join to {item.sources[0].alias or 'a subquery'} has no ON or USING")
+
+
+def _takes_on(join: exp.Expr) -> bool:
+    is_plain = join.text("kind").upper() != "CROSS" and join.text("method").upper() in ("", "ASOF")
+    return is_plain and not parsing.is_comma(join)
+
+
+def _has_on(join: exp.Expr) -> bool:
+    return bool(join.args.get("on") or join.args.get("using"))
 
 
 def _start(scope: Scope, item: Item) -> None:
@@ -83,6 +107,7 @@ def _item(scope: Scope, node: exp.Expr) -> Item:
         head = inner if is_join_tree and not node.args.get("joins") else node
         joins = head.args.pop("joins", None) or []
         bind_from(bracketed, head, joins)
+        head.args["joins"] = joins  # a subquery may be bound again
         item = _as_item(bracketed)
         if head is inner and node.alias:
             item = sources.aliased(scope, item.flattened(), node)
@@ -122,7 +147,9 @@ def _join(scope: Scope, item: Item, join: exp.Expr) -> None:
     lenient = scope.statement.dialect.lateral_aliases and scope.statement.dialect.parser != "duckdb"
     for key in ("on", "match_condition"):
         if join.args.get(key):
-            predicate = Binder(scope, Aliases.AFTER_COLUMNS if lenient else Aliases.HIDDEN).term(join.args[key])
+            with grouping.row_by_row(scope, "ON") as values:
+                predicate = Binder(scope, Aliases.AFTER_COLUMNS if lenient else Aliases.HIDDEN).term(join.args[key])
+                values.append(predicate)
             on += rows.conditions(f"{name} ON", predicate if key == "on" else terms.form("MATCH ({})", predicate))
     scope.aliases.clear()  # any that ON bound were bound before the later joins
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
 from konstruct.core.sql import parsing, sources, summary, terms
 from konstruct.core.sql.conditions import conditions_of
@@ -101,7 +102,7 @@ def analyse(
     for tokens in statements:
         try:
             with summary.deep_stack():
-                results.append(_statement(parsing.parse(tokens, sql, rules), sql, script, target))
+                results.append(_statement(tokens, sql, script, target))
         except SqlError as error:
             results.append(StatementLineage("unknown", errors=[_described(error)]))
     return results
@@ -111,7 +112,8 @@ def _described(error: SqlError) -> str:
     return f"line {error.line}: {error}" if error.line else str(error)
 
 
-def _statement(tree: exp.Expr, sql: str, script: _Script, target: str | None) -> StatementLineage:
+def _statement(tokens: list[Token], sql: str, script: _Script, target: str | None) -> StatementLineage:
+    tree = parsing.parse(tokens, sql, script.dialect)
     kind, body = "select", tree
     listed: list[exp.Expr] = []
     if not isinstance(tree, exp.Query | exp.Values | exp.Pivot):
@@ -126,7 +128,7 @@ def _statement(tree: exp.Expr, sql: str, script: _Script, target: str | None) ->
             body.set("with_", tree.args["with_"])
         if kind == "insert" and not listed and target in script.shapes and not tree.args.get("by_name"):
             listed = [exp.to_identifier(name) for name in script.shapes[target].columns]
-    query, notes = summary.bind_tree(body, sql, script.dialect, script.table)
+    query, notes = summary.bind_tree(body, tokens, sql, script.dialect, script.table)
     scope = Scope(Statement(script.dialect, script.table, lambda node, scope: query))
     query = query.with_outputs(sources.renamed(scope, query.outputs, listed))
     result = _lineage(kind, target and target.lower(), query, notes)

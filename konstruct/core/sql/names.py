@@ -30,7 +30,7 @@ def resolve(path: Sequence[str], node: exp.Expr, scope: Scope, aliases: Aliases,
     """The value of `a`, `a.b` or a longer path. One that names nothing is recorded as a problem."""
     depth, level = 0, scope
     while True:
-        found = _in_scope(path, node, level, aliases if level is scope else Aliases.HIDDEN, alias)
+        found = _in_scope(path, node, level, aliases if level is scope else None, alias)
         if found is not None:
             level.correlations += depth > 0
             for _ in range(depth):
@@ -41,20 +41,29 @@ def resolve(path: Sequence[str], node: exp.Expr, scope: Scope, aliases: Aliases,
         depth, level = depth + 1, level.outer
 
 
-def _in_scope(path: Sequence[str], node: exp.Expr, scope: Scope, aliases: Aliases, alias: AliasBinder) -> Output | None:
+def _in_scope(
+    path: Sequence[str], node: exp.Expr, scope: Scope, aliases: Aliases | None, alias: AliasBinder
+) -> Output | None:
+    """`aliases` is None in the scope of an outer query."""
+    groups = scope.groups if aliases else None
     for split in range(min(len(path) - 1, 3), 0, -1):
-        source = scope.source_named(path[:split])
-        if source is not None:
+        if named := scope.sources_named(path[:split]):
             name = path[split]
-            found = _pick(name, source.find(name), node, scope) or _guessed(name, source.guess(name), scope)
+            found = _pick(name, [output for source in named for output in source.find(name)], node, scope)
+            found = found or _guessed(name, [output for source in named for output in source.guess(name)], scope)
             if found is not None:
-                return _fields(found, path[split + 1 :], scope)
+                if groups and split == len(path) - 1:
+                    groups.note(found, node)
+                return _fields(found, path[split + 1 :], node, scope)
             if not scope.statement.dialect.struct_dots or _known(path[0], node, scope) is None:
-                return _missing(name, node, scope, [source])
+                return _missing(name, node, scope, named)
     if len(path) > 1 and (not scope.statement.dialect.struct_dots or _names_outer_source(path, scope)):
         return None
-    found = _bare(path[0], node, scope, aliases, alias)
-    return found and _fields(found, path[1:], scope)
+    found = _bare(path[0], node, scope, aliases or Aliases.HIDDEN, alias)
+    # Warehouses differ on whether a name that is also an alias means the column.
+    if found and groups and len(path) == 1 and (aliases is Aliases.HIDDEN or path[0] not in scope.aliases):
+        groups.note(found, node)
+    return found and _fields(found, path[1:], node, scope)
 
 
 def _names_outer_source(path: Sequence[str], scope: Scope) -> bool:
@@ -77,7 +86,8 @@ def _bare(name: str, node: exp.Expr, scope: Scope, aliases: Aliases, alias: Alia
         # An unknown column would win over the alias. One exists if the alias's own formula reads it.
         guesses = [output for source in scope.sources for output in source.guess(name)]
         read = {part.digest for part in terms.walk([found.term], terms.value_args)} if guesses else set()
-        if not any(guess.term.digest in read for guess in guesses):
+        # So does one that is read where the alias's aggregate could not be.
+        if not any(guess.term.digest in read for guess in guesses) and read.isdisjoint(scope.over_rows or ()):
             return found
     if scope.statement.dialect.whole_rows and (source := scope.source_named([name])) and not source.find("*"):
         return Output(name, whole_row(source.outputs))
@@ -133,7 +143,7 @@ def passed_through(term: Term) -> list[tuple[str, str]]:
     return [(part.args[0].text, part.text) for part in terms.walk([term], carried) if part.kind == terms.COLUMN]
 
 
-def _fields(output: Output, path: Sequence[str], scope: Scope) -> Output:
+def _fields(output: Output, path: Sequence[str], node: exp.Expr, scope: Scope) -> Output:
     for name in path:
         types = dict(parsing.struct_fields(output.data_type, scope.statement.dialect))
         output = Output(name, field_of(output.term, name), types.get(name))

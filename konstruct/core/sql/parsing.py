@@ -21,6 +21,9 @@ _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.C
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
 _PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 
+# sqlglot parses a comma and a bare JOIN alike, but hands a comment on the keyword to the node.
+_JOIN_MARK = "join"
+
 # sqlglot logs what it cannot parse; that reaches the user as an error with a line instead.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
@@ -90,6 +93,8 @@ def _prepare(tokens: list[Token]) -> None:
                 token.comments = ["sqlglot.anonymous"]
         elif kind in _OPENS:
             depth += 1
+        elif kind == TokenType.JOIN:
+            token.comments = [_JOIN_MARK]
         run = run + 1 if kind in _PREFIXES else 0
         if depth + run > DEEPEST_NESTING:
             raise SqlError(f"the SQL is nested more than {DEEPEST_NESTING} levels deep", token.line)
@@ -103,6 +108,10 @@ def _located(error: ParseError) -> SqlError:
     cause = re.sub(r" but got <Token.*|\. Line \d+.*", "", cause, flags=re.S)
     near = f" near '{detail['highlight']}'" if detail.get("highlight") else ""
     return SqlError(f"the SQL does not parse{near}: {cause[:1].lower()}{cause[1:]}", detail.get("line"))
+
+
+def is_comma(join: exp.Expr) -> bool:
+    return type(join) is exp.Join and _JOIN_MARK not in (join.comments or ())
 
 
 def line_of(node: exp.Expr) -> int | None:

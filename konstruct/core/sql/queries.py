@@ -52,9 +52,13 @@ def _bind(node: exp.Expr, scope: Scope) -> Query:
 def _bind_ctes(clause: exp.With, scope: Scope) -> None:
     statement = scope.statement
     scope.ctes = dict(scope.ctes)
+    defined: set[str] = set()
     for cte in clause.expressions:
         alias = cte.args["alias"]
         name = statement.name(alias.this)
+        if name in defined and "repeated cte" in statement.dialect.refuses:
+            statement.refuse(name, alias, f"two CTEs are named {name}")
+        defined.add(name)
         if cte.args.get("scalar"):
             scope.constants = scope.constants | {name: cte.this}
             continue

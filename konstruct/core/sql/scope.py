@@ -8,7 +8,7 @@ from itertools import count
 
 from sqlglot import exp
 
-from konstruct.core.sql import rows, terms
+from konstruct.core.sql import parsing, rows, terms
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.printing import row_inputs
 from konstruct.core.sql.records import Problem, Shape
@@ -105,6 +105,9 @@ class Statement:
     def name(self, identifier: exp.Expr) -> str:
         return self.dialect.fold(identifier.name, bool(identifier.args.get("quoted")))
 
+    def refuse(self, word: str, node: exp.Expr, detail: str) -> None:
+        self.notes.problems[Problem("invalid", word, (), parsing.line_of(node), detail)] = None
+
 
 @dataclass(slots=True)
 class Source:
@@ -135,6 +138,20 @@ class Source:
 
 
 @dataclass(slots=True)
+class Groups:
+    """The keys of a grouped query, and the columns that it has read outside them and outside any aggregate."""
+
+    keys: tuple[Term, ...]
+    covered: frozenset[bytes]
+    ordinals: frozenset[int]
+    loose: list[tuple[Output, exp.Expr]] = field(default_factory=list)
+
+    def note(self, column: Output, node: exp.Expr) -> None:
+        if column.term.digest not in self.covered:
+            self.loose.append((column, node))
+
+
+@dataclass(slots=True)
 class Scope:
     statement: Statement
     outer: Scope | None = None  # the query that this one is a subquery of
@@ -150,6 +167,9 @@ class Scope:
     unbound: dict[str, exp.Expr] = field(default_factory=dict)  # aliases whose expressions are not bound yet
     windows: dict[str, exp.Window] = field(default_factory=dict)
     group_keys: frozenset[bytes] = frozenset()
+    groups: Groups | None = None  # only where the grouping can be checked
+    # In a clause that sees one row at a time: the aggregates and windows bound, with their names.
+    over_rows: dict[bytes, tuple[str, exp.Expr]] | None = None
     correlations: int = 0  # how often a subquery has read this query's columns
     has_subtotals: bool = False
     generators: list[Term] = field(default_factory=list)  # the unnests in the select list
@@ -164,12 +184,15 @@ class Scope:
         return Scope(self.statement, self, self.ctes, self.constants)
 
     def source_named(self, qualifier: Sequence[str]) -> Source | None:
+        return next(iter(self.sources_named(qualifier)), None)
+
+    def sources_named(self, qualifier: Sequence[str]) -> list[Source]:
         *path, alias = qualifier
         named = [source for source in self.sources if source.alias == alias]
         if path:
             wanted = tuple(part.strip('"').lower() for part in path)
             named = [source for source in named if source.qualifier[-len(path) :] == wanted[-len(source.qualifier) :]]
-        return named[0] if named else None
+        return named
 
     def everything(self) -> list[tuple[Source | None, Output]]:
         """What `*` stands for, with the source of each column; a merged join key has none."""

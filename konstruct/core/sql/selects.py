@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from konstruct.core.sql import calls, joins, names, parsing, rows, stars, terms
+from konstruct.core.sql import calls, grouping, joins, names, parsing, rows, stars, terms, vocabulary
 from konstruct.core.sql.expressions import Binder, lateral_aliases
 from konstruct.core.sql.names import Aliases
 from konstruct.core.sql.records import UNKNOWN_VALUE, Problem
@@ -36,11 +36,16 @@ def bind(node: exp.Select, scope: Scope) -> Query:
     if args.get("sample"):
         joins.other_clause(scope, "SAMPLE", args["sample"])
     for key in ("prewhere", "where"):
-        _filter(scope, "WHERE", args.get(key), lateral_aliases(scope))
+        if args.get(key):
+            with grouping.row_by_row(scope, "WHERE") as values:
+                values += _filter(scope, "WHERE", args[key], lateral_aliases(scope))
     _group(scope, node)
     _filter(scope, "HAVING", args.get("having"), Aliases.AFTER_GROUP_KEYS)
 
+    loose = scope.groups.loose if scope.groups else []
+    before = len(loose)
     outputs = _select_list(scope, node.expressions)
+    in_select_list = range(before, len(loose))
     if scope.has_subtotals:
         # A subtotal row has NULL for a key, whatever the key's formula would make of a NULL.
         outputs = [output.valued(terms.anchored("subtotals", output.term, scope.rows)) for output in outputs]
@@ -49,6 +54,7 @@ def bind(node: exp.Select, scope: Scope) -> Query:
         scope.rows = rows.step("generated", scope.rows, unnested)
     _filter(scope, "QUALIFY", args.get("qualify"), Aliases.AFTER_COLUMNS)
     order = sort_keys(scope, args.get("order"), outputs) or scope.order
+    grouping.check(scope, outputs, in_select_list)
     if distinct := args.get("distinct"):
         if distinct.args.get("on"):
             keys = terms.set_of(_output_or_value(scope, key, outputs) for key in distinct.args["on"].expressions)
@@ -69,12 +75,15 @@ def signed(output: Output) -> Term:
     )
 
 
-def _filter(scope: Scope, clause: str, node: exp.Expr | None, aliases: Aliases) -> None:
-    if node is not None:
-        scope.rows = rows.block([scope.rows, *rows.conditions(clause, Binder(scope, aliases).term(node.this))])
-        # An alias bound for this clause saw the rows before it; a window in the select list sees those after.
-        if clause != "QUALIFY":
-            scope.aliases.clear()
+def _filter(scope: Scope, clause: str, node: exp.Expr | None, aliases: Aliases) -> list[Term]:
+    if node is None:
+        return []
+    conditions = rows.conditions(clause, Binder(scope, aliases).term(node.this))
+    scope.rows = rows.block([scope.rows, *conditions])
+    # An alias bound for this clause saw the rows before it; a window in the select list sees those after.
+    if clause != "QUALIFY":
+        scope.aliases.clear()
+    return conditions
 
 
 def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
@@ -84,7 +93,9 @@ def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
     if statement.dialect.parser not in ("snowflake", "clickhouse"):
         scope.unbound = {}
     outputs: list[Output] = []
+    groups = scope.groups
     for item in items:
+        start, position = len(groups.loose) if groups else 0, len(outputs) + 1
         if type(item) is exp.Alias:
             name = statement.name(item.args["alias"])
             scope.unbound.pop(name, None)
@@ -101,6 +112,13 @@ def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
             outputs += [Output(statement.name(alias), names.field_of(value, str(n))) for n, alias in parts]
         else:
             outputs += _item(binder, item, None, len(outputs))
+        if groups and stars.is_star(item):
+            del groups.loose[start:]
+            for output in outputs[position - 1 :]:
+                if output.starred:
+                    groups.note(output, item)
+        elif groups and position in groups.ordinals:
+            del groups.loose[start:]
     return outputs
 
 
@@ -151,18 +169,24 @@ def _implied_name(binder: Binder, node: exp.Expr, position: int) -> str:
 def _group(scope: Scope, node: exp.Select) -> None:
     group = node.args.get("group")
     if group is None:
-        if any(calls.has_aggregate(item) for item in [*node.expressions, *filter(None, [node.args.get("having")])]):
+        later = filter(None, [node.args.get("having"), node.args.get("order")])
+        if aggregates := set(calls.aggregates_in([*node.expressions, *later])):
             scope.rows = rows.grouped(scope.rows, [], "AGGREGATE")
+            if aggregates & vocabulary.SURE_AGGREGATES:
+                grouping.start(scope, [])
         return
     dialect = scope.statement.dialect
     binder = Binder(
         scope, Aliases.FIRST if dialect.aliases_win or dialect.aliases_win_in_group else Aliases.AFTER_COLUMNS
     )
-    keys = _inferred_keys(scope, node.expressions) if group.args.get("all") and not group.expressions else []
+    is_inferred = group.args.get("all") and not group.expressions
+    keys = _inferred_keys(scope, node.expressions) if is_inferred else []
+    ordinals: list[int] = []
     subtotals = [key for key in ("rollup", "cube", "grouping_sets", "totals") if group.args.get(key)]
 
     def key_of(item: exp.Expr) -> Term:
         if item.is_int:
+            ordinals.append(int(item.to_py()))
             return _numbered_item(scope, node.expressions, item)
         if not isinstance(item, (*_SUBTOTALS, exp.Tuple, exp.Paren)):
             return binder.term(item)
@@ -175,7 +199,11 @@ def _group(scope: Scope, node: exp.Select) -> None:
         *group.expressions,
         *(i for key in subtotals if isinstance(group.args[key], list) for i in group.args[key]),
     ]
-    keys += [key_of(item) for item in items]
+    with grouping.row_by_row(scope, "GROUP BY") as values:
+        values += [key_of(item) for item in items]
+    keys += values
+    if not is_inferred:
+        grouping.start(scope, keys, ordinals)
     scope.group_keys = frozenset(part.digest for key in keys for part in (key, *key.args))
     scope.aliases.clear()
     if not subtotals and not any(isinstance(item, _SUBTOTALS) for item in items):

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
-from konstruct.core.sql import names, parsing, printing, queries, sources, terms
+from konstruct.core.sql import names, parsing, printing, queries, slips, sources, terms
 from konstruct.core.sql.conditions import conditions_of
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, ColumnSource, OutputColumn, Problem, SqlError
@@ -43,7 +44,7 @@ def bind_query(
             clause.set(
                 "expressions", [cte for cte in clause.expressions if not cte.alias.lower().startswith(without_ctes)]
             )
-        return bind_tree(tree, sql, dialect, tables, seals)
+        return bind_tree(tree, statements[0], sql, dialect, tables, seals)
 
 
 @contextmanager
@@ -56,10 +57,11 @@ def deep_stack() -> Iterator[None]:
 
 
 def bind_tree(
-    tree: exp.Expr, sql: str, dialect: Dialect, tables: Tables, seals: Seals | None = None
+    tree: exp.Expr, tokens: list[Token], sql: str, dialect: Dialect, tables: Tables, seals: Seals | None = None
 ) -> tuple[Query, Notes]:
     lowered = sql.lower()
     statement = Statement(dialect, tables, queries.bind, "columns" in lowered, seals)
+    statement.notes.problems = dict.fromkeys(slips.problems(tokens, dialect))
     scope = Scope(statement)
     try:
         query = queries.bind(tree, scope)
