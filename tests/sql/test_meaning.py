@@ -59,6 +59,52 @@ SAME = {
         "select list_transform([a, b], lambda p: p + c) as x from t",
         "select list_transform([a, b], lambda q: q + c) as x from t",
     ),
+    "or as a list": ("select a from t where a = 1 or b = 1 or 2 = a", "select a from t where a in (2, 1) or b = 1"),
+    "and as a list": (
+        "select a from (select * from t where a <> 1) where a <> 2",
+        "select a from t where a not in (1, 2)",
+    ),
+    "case as coalesce": ("select case when a is null then b else a end as x from t", "select coalesce(a, b) as x from t"),
+    "cases as coalesce": (
+        "select case when a is not null then a when b is not null then b else 0 end as x from t",
+        "select coalesce(a, b, 0) as x from t",
+    ),
+    "case as nullif": ("select case when b = a then null else a end as x from t", "select nullif(a, b) as x from t"),
+    "case nested in else": (
+        "select case when a = 1 then 1 else case when b = 2 then 2 else c end end as x from t",
+        "select case when a = 1 then 1 when b = 2 then 2 else c end as x from t",
+    ),
+    "function synonyms": (
+        "select len(substr(a::text, 1, 1)) as x, mod(a, 2) as y, list(b order by b) as z from t group by a",
+        "select length(substring(a::text from 1 for 1)) as x, a % 2 as y, array_agg(b order by b) as z from t group by a",
+    ),
+    "dates": (
+        "select extract(year from current_date + interval 2 days) + a as x from t",
+        "select date_part('YEAR', current_date() + interval '2' day) + a as x from t",
+    ),
+    "default offset": (
+        "select lag(a) over (order by a) as x from t",
+        "select lag(a, 1, null) over (order by a) as x from t",
+    ),
+    "filter on a key in having": (
+        "select a, sum(b) as s from t where a > 1 and c > 0 group by a",
+        "select a, sum(b) as s from t where c > 0 group by a having a > 1",
+    ),
+    "aggregate filtered one level out": (
+        "select a, sum(b) as s from t group by a having s > 1",
+        "select * from (select a, sum(b) as s from t group by a) where s > 1",
+    ),
+    "filter across distinct": ("select distinct a from t where a > 1", "select * from (select distinct a from t) where a > 1"),
+    "part of a union in a cte": (
+        "select a, b from t union all select b, a from t union all select a, c from t",
+        "with s as (select a, b from t union all select b, a from t) select a, b from s union all select a, c from t",
+    ),
+    "sides of using swapped": ("select a, u.b from t join u using (a)", "select a, u.b from u join t using (a)"),
+    "comma before a right join": (
+        "select t.a, v.c from t, u right join v on u.a = v.a",
+        "select t.a, v.c from t cross join (u right join v on u.a = v.a)",
+    ),
+    "field of a struct": ("select s.p as x from (select {'p': a, 'q': b} as s from t)", "select a as x from t"),
     "order with no limit": ("select a from t order by b", "select a from t"),
 }  # fmt: skip
 
@@ -94,6 +140,38 @@ DIFFERENT = {
     ),
     "one random value or two": ("select r = r as x from (select random() as r from t)", "select random() = random() as x from t", {"x"}),
     "values rows mixed": ("select * from (values (1, 2), (3, 4)) v(a, b)", "select * from (values (1, 4), (3, 2)) v(a, b)", {"b"}),
+    "any under a left join": (
+        "select t.a, u.x from t left join (select a, b = any (select a from v where false) as x from u) u on t.a = u.a",
+        f"select t.a, u.b = any (select a from v where false) as x {JOIN}",
+        {"x"},
+    ),
+    "case of a struct's key": ("select to_json({'K': a}) as x from t", "select to_json({'k': a}) as x from t", {"x"}),
+    "name of a packed column": (
+        "select struct_pack(a) as x from t",
+        "select struct_pack(k) as x from (select a as k from t)",
+        {"x"},
+    ),
+    "case of a json key": (
+        "select j.K as x from (select json_object('k', a) as j from t)",
+        "select j.k as x from (select json_object('k', a) as j from t)",
+        {"x"},
+    ),
+    "sides of a left join's key": (f"select t.a {JOIN}", f"select u.a {JOIN}", {"a"}),
+    "columns of a union in a cte crossed": (
+        "select a, b from t union all select a, b from u union all select a, b from v",
+        "with s as (select a, b from t union all select a, b from u) select b as a, a as b from s union all select a, b from v",
+        {"a", "b"},
+    ),
+    "comma or cross join before a right join": (
+        "select t.a, v.c from t, u right join v on u.a = v.a",
+        "select t.a, v.c from t cross join u right join v on u.a = v.a",
+        None,
+    ),
+    "filter on a key of a rollup": (
+        "select a from t where a > 1 group by rollup (a)",
+        "select a from t group by rollup (a) having a > 1",
+        None,
+    ),
     "left to inner": (f"select t.b {JOIN}", "select t.b from t join u on t.a = u.a", None),
     "filter from ON to WHERE": (f"select t.b {JOIN} and u.b > 1", f"select t.b {JOIN} where u.b > 1", None),
     "another table counted": ("select count(*) as n from t", "select count(*) as n from u", None),
@@ -182,3 +260,18 @@ def test_a_printed_formula_computes_what_was_written(formula, warehouses):
     assert result(warehouses[0], f"select {column.expression} as x from t") == result(
         warehouses[0], f"select {formula} as x from t"
     )
+
+
+def test_columns_that_order_the_rows_of_an_aggregate_are_references():
+    assert analysed("select list(a) as x from (select * from t order by b)").references == [("t", "b")]
+    assert analysed("select sum(a) as x from (select * from t order by b)").references == []
+
+
+def test_a_formula_is_printed_in_the_spelling_it_was_written_in():
+    found = analysed("select len(a) as x, a = 1 or a = 2 as y, extract(year from b) as z from t where c not in (1, 2)")
+    assert [column.expression for column in found.columns] == [
+        "LEN(t.a)",
+        "t.a = 1 OR t.a = 2",
+        "EXTRACT('year' FROM t.b)",
+    ]
+    assert found.conditions == ["WHERE: t.c NOT IN (1, 2)"]

@@ -11,7 +11,13 @@ from tests.sql.warehouse import TABLES, analysed, databases, result
 # Each inner list spells one thing in several ways. Neighbouring lists are near misses.
 VALUES = [
     ["{x}"], ["{x}"], ["{y}"], ["1"], ["{x} + {y}", "{y} + {x}", "(({x}) + {y})"], ["{x} - {y}"], ["{y} - {x}"],
-    ["coalesce({x}, 0)", "ifnull({x}, 0)"], ["coalesce({x}, {y})"], ["nullif({x}, 1)"],
+    ["coalesce({x}, 0)", "ifnull({x}, 0)"],
+    ["coalesce({x}, {y})", "case when {x} is null then {y} else {x} end", "if({x} is not null, {x}, {y})"],
+    ["case when {x} is null then {x} else {y} end"], ["nullif({x}, 1)", "case when {x} = 1 then null else {x} end"],
+    ["case when {x} = 1 then null else {y} end"], ["{x} % 2", "mod({x}, 2)"], ["{{'k': {x}, 'm': {y}}}.k"],
+    ["case when {x} = 1 then 2 when {y} = 1 then 3 end", "if({x} = 1, 2, case when {y} = 1 then 3 end)"],
+    ["len(substr({x}::text, 1, 1))::int", "length(substring({x}::text, 1, 1))::int"],
+    ["({x} = any (select a from v where a > 9))::int"],
     ["case when {x} = 1 then {y} end", "case {x} when 1 then {y} else null end", "if(1 = {x}, {y}, null)"],
     ["case when {x} is null then 1 else 0 end"], ["cast({x} > 1 or {y} > 1 as int)"],
     ["sum({x}) over ()::int"], ["count(*) over (partition by {y})::int", "count(1) over (partition by {y})::int"],
@@ -21,7 +27,8 @@ VALUES = [
 TESTS = [
     ["{x} > 1", "1 < {x}", "not {x} <= 1"], ["{x} >= 1"], ["{x} = {y}", "{y} = {x}", "not {x} <> {y}"],
     ["{x} is null"], ["{x} is not null", "not {x} is null"], ["{x} is not distinct from {y}"],
-    ["{x} between 1 and 2", "{x} <= 2 and {x} >= 1"], ["{x} in (1, 3)", "{x} in (3, 1, 3)"],
+    ["{x} between 1 and 2", "{x} <= 2 and {x} >= 1"], ["{x} in (1, 3)", "{x} in (3, 1, 3)", "{x} = 1 or {x} = 3"],
+    ["{x} not in (1, 3)", "{x} <> 3 and {x} <> 1", "not ({x} = 1 or {x} = 3)"],
     ["{x} not in (1, null)"], ["not ({x} = 1 and {y} = 1)", "{x} <> 1 or {y} <> 1"], ["1 = 1", "true"],
     ["{x} in (select a from v)"], ["{x} not in (select a from v)"],
     ["exists (select 1 from t s where s.b = {x})"], ["not {x} = any (select a from v)"], ["{x} <> any (select a from v)"],
@@ -32,6 +39,10 @@ KINDS = {
     "qualify": ["select * from {l} l qualify count(*) over (partition by l.a) > 1"],
     "distinct": ["select distinct * from {l} l", "select a, b, c from {l} l group by all"],
     "group": ["select a, sum(b)::int as b, count(*)::int as c from {l} l group by 1"],
+    "kept groups": [
+        "select a, sum(b)::int as b, 1 as c from {l} l where a > 0 group by a",
+        "select a, sum(b)::int as b, 1 as c from {l} l group by a having a > 0",
+    ],
     "rollup": ["select coalesce(a, 9) as a, max(b) as b, 1 as c from {l} l group by rollup (a)"],
     "total": ["select max(a) as a, count(b)::int as b, 1 as c from {l} l"],
     "limit": ["select * from {l} l order by a, b, c limit 3", "select a, b, c from {l} l order by 1, 2, 3 asc limit 3"],
@@ -120,7 +131,7 @@ def spelt(rng, pipeline):
                 return rng.choice(choices[number]).format(x=f"{side if is_join else 'l'}.{x}", y=f"l.{y}")
 
             # DuckDB takes no subquery in the condition of an outer join.
-            test = step.test if step.kind != "left" or step.test[0] < 11 else (0, *step.test[1:])
+            test = step.test if step.kind != "left" or step.test[0] < 12 else (0, *step.test[1:])
             values = [text(VALUES, value) for value in step.values]
             other = build(step.other) if step.other else ""
             query = rng.choice(KINDS[step.kind]).format(*values, l=source, r=other, test=f"({text(TESTS, test)})")

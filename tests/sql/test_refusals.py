@@ -55,6 +55,7 @@ DUCKDB = [
     ("with q (select a from t) select a from q", "as"),
     ("with q (x) as not materialized (select a from t) (select x from q)", None),
     ("select t.a from t join u", "join"),
+    ("select t.b from t, u join v using (a)", None),
     ("select t.a from t left join u", "join"),
     ("select t.a from t, u cross join v positional join t x", None),
     ("select t.a from t join u join v on u.a = v.a on t.a = u.a", None),

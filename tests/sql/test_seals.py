@@ -38,7 +38,7 @@ def as_models(sql):
 def with_more_groupings(rng):
     pipeline = random_pipeline(rng)
     plain = tuple((0, name, name, rng.choice("lr")) for name in "abc")
-    test = (rng.randrange(11), rng.choice("aab"), "a", rng.choice("lr"))
+    test = (rng.randrange(12), rng.choice("aab"), "a", rng.choice("lr"))
     grouping = (Step("filter", plain, test, None), Step("group", plain, test, None))
     extra = grouping if rng.random() < 0.5 else (Step("left", plain, test, Pipeline("u", grouping)),)
     return Pipeline(pipeline.table, (*pipeline.steps[:1], *extra, *pipeline.steps[1:2]))

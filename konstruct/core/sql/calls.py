@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from konstruct.core.sql import logic, other_syntax, rows, stars, terms, vocabulary
+from konstruct.core.sql import logic, other_syntax, patterns, rows, spellings, structs, terms, vocabulary
 from konstruct.core.sql.names import Aliases
+from konstruct.core.sql.scope import Scope
 from konstruct.core.sql.terms import Term, form
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _WHOLE_PARTITION_BY_DEFAULT = ("FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
 def name_of(node: exp.Expr) -> str:
     """The upper-case name of the function that `node` calls, or nothing."""
     if type(node) in _NAMED:
-        return node.name.upper()
+        return node.name.upper().rstrip()
     return "STRING_AGG" if type(node) is exp.GroupConcat else _PLAIN_CALLS.get(type(node), "")
 
 
@@ -67,8 +68,10 @@ def _undecorated(node: exp.Expr) -> exp.Expr:
 
 def call(binder: Binder, node: exp.Expr) -> Term:
     name = name_of(node)
-    if stars.is_column_pattern(node):
-        return stars.pattern_value(binder, node)
+    if binder.statement.has_column_patterns and (picked := patterns.value(binder, node)):
+        return picked
+    if name == "IDENTIFIER" and (column := identified_column(node)):
+        return binder.term(column)
     if is_aggregate(node):
         # Inside an aggregate a name is a column before it is an alias, even in HAVING and ORDER BY.
         before = binder.aliases
@@ -77,8 +80,9 @@ def call(binder: Binder, node: exp.Expr) -> Term:
         value = _decorated(binder, node)
         binder.aliases = before
         name, scope = name_of(_undecorated(node)), binder.scope
+        over = scope.grouping or scope.rows
         value = terms.anchored(
-            "groups", value, _arriving(binder) if name in vocabulary.ORDERED_AGGREGATES else scope.rows
+            "groups", value, _arriving(scope, over) if name in vocabulary.ORDERED_AGGREGATES else over
         )
         if scope.over_rows is not None and name in vocabulary.SURE_AGGREGATES:
             scope.over_rows[value.digest] = name, node
@@ -92,10 +96,9 @@ def call(binder: Binder, node: exp.Expr) -> Term:
     return value
 
 
-def _arriving(binder: Binder) -> Term:
-    """The current rows together with their order, for a function that depends on it."""
-    scope = binder.scope
-    return rows.step("sorted", scope.rows, *scope.order) if scope.order else scope.rows
+def _arriving(scope: Scope, over: Term) -> Term:
+    """Rows together with their order, for a function that depends on it."""
+    return rows.step("sorted", over, *scope.order) if scope.order else over
 
 
 def _decorated(binder: Binder, node: exp.Expr) -> Term:
@@ -108,10 +111,10 @@ def _decorated(binder: Binder, node: exp.Expr) -> Term:
         inner = _decorated(binder, node.this) if isinstance(node.this, exp.Func) else binder.term(node.this)
         return form("{} IGNORE NULLS" if isinstance(node, exp.IgnoreNulls) else "{} RESPECT NULLS", inner)
     if type(node) in _NAMED:
-        return _named(name_of(node), _arguments(binder, node))
+        return spellings.call(binder, name_of(node), _arguments(binder, node))
     given = [key for key, value in node.args.items() if value]
     if type(node) in _PLAIN_CALLS and given == ["this"]:
-        return _named(name_of(node), [binder.term(node.this)])
+        return spellings.call(binder, name_of(node), [binder.term(node.this)])
     return other_syntax.bind(binder, node)
 
 
@@ -129,6 +132,8 @@ def _arguments(binder: Binder, call: exp.Expr) -> list[Term]:
             args.append(Term(terms.LITERAL, f"'{unit}'"))
         elif position == 0 and name in vocabulary.UNIT_FIRST and node.is_string and _unit(node):
             args.append(Term(terms.LITERAL, f"'{node.name.lower()}'"))
+        elif name in structs.BUILDERS:
+            args.append(struct_member(binder, node))
         elif name == "COUNT" and type(node) is exp.Star:
             args.append(logic.ALL_ROWS)
         else:
@@ -136,22 +141,27 @@ def _arguments(binder: Binder, call: exp.Expr) -> list[Term]:
     return args
 
 
+def struct_member(binder: Binder, node: exp.Expr) -> Term:
+    """A bare column gives its name to the field."""
+    value = binder.term(node)
+    if type(node) is not exp.Column or node.is_star:
+        return value
+    name = Term(terms.LITERAL, binder.statement.name(node.this))
+    return form("{} => {}", name, value) if binder.dialect.parser == "duckdb" else form("{} AS {}", value, name)
+
+
+def identified_column(node: exp.Expr) -> exp.Expr | None:
+    """The column that Snowflake's IDENTIFIER('x') names."""
+    if name_of(node) != "IDENTIFIER" or len(node.expressions) != 1 or not node.expressions[0].is_string:
+        return None
+    return exp.to_column(node.expressions[0].name, dialect="snowflake")
+
+
 def _unit(node: exp.Expr) -> str | None:
     if name_of(node) == "WEEK":
         return f"week({node.expressions[0].name.lower()})" if node.expressions else None
     is_word = node.is_string or (type(node) is exp.Column and not node.table)
     return node.name.lower() if is_word and node.name.lower() in vocabulary.DATE_UNITS | {"date"} else None
-
-
-def _named(name: str, args: list[Term]) -> Term:
-    name = vocabulary.SYNONYMS.get(name, name)
-    if name == "COALESCE":
-        return logic.coalesce(args)
-    if name in ("IF", "IFF") and len(args) == 3:
-        return logic.case(args[:2], args[2])
-    if name == "COUNT" and (not args or (len(args) == 1 and args[0].kind == terms.LITERAL and args[0].text.isdigit())):
-        args = [logic.ALL_ROWS]
-    return Term(terms.CALL, name, tuple(args))
 
 
 def qualified_call(binder: Binder, node: exp.Dot) -> Term:
@@ -163,7 +173,7 @@ def qualified_call(binder: Binder, node: exp.Dot) -> Term:
     is_path = all(type(part) is exp.Identifier for part in path)
     if binder.dialect.parser == "duckdb" and not (is_path and _names_no_column(binder, owner)):
         receiver = binder.lookup(_parts(binder, owner), owner).term if is_path else binder.term(owner)
-        return _named(name_of(call), [receiver, *_arguments(binder, call)])
+        return spellings.call(binder, name_of(call), [receiver, *_arguments(binder, call)])
     if not is_path:
         return form("{}.{}", binder.term(owner), binder.term(call))
     return Term(terms.CALL, ".".join([*_parts(binder, owner), name_of(call)]).upper(), tuple(_arguments(binder, call)))
@@ -199,7 +209,7 @@ def _window(binder: Binder, node: exp.Window) -> Term:
             clauses.append(text)
             args += bounds
     value = form(f"{{}} OVER ({' '.join(clauses)})", *args)
-    value = terms.anchored("window", value, binder.scope.rows if order else _arriving(binder))
+    value = terms.anchored("window", value, binder.scope.rows if order else _arriving(binder.scope, binder.scope.rows))
     if binder.scope.over_rows is not None:
         binder.scope.over_rows[value.digest] = name_of(_undecorated(node.this)), node
     return value

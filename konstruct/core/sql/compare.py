@@ -6,10 +6,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from konstruct.core.sql import printing, terms
+from konstruct.core.sql import logic, printing, terms
 from konstruct.core.sql.conditions import Condition, conditions_of, inputs_of
 from konstruct.core.sql.records import Analysis
+from konstruct.core.sql.rows import members
 from konstruct.core.sql.terms import STAR, Term
+
+# Not text, which may have a collation, nor decimals and floats: 1.0 = 1.00, and 0.0 = -0.0.
+_EXACT_TYPES = ("int", "integer", "bigint", "smallint", "int64", "date", "uuid", "boolean")
 
 
 @dataclass
@@ -59,7 +63,7 @@ def compare(before: Analysis, after: Analysis) -> Differences:
             with_roles = [_own_formulas(side, shared, keep_roles=True) for side in (old, new)]
             keys = keys if _roles_only_turned_round(new, shared, keys, with_roles) else with_roles
     for name, old_key, new_key in zip(shared, *keys, strict=True):
-        if old_key != new_key:
+        if old_key != new_key and not _is_either_side_of_a_join(name, before, old, after, new):
             found.columns[name] = _told_apart(old.values[name], new.values[name])
     unexplained = (set(before.absent) ^ set(after.absent)) - old.values.keys() - new.values.keys()
     if unexplained and STAR in shared and STAR not in found.columns:
@@ -70,6 +74,15 @@ def compare(before: Analysis, after: Analysis) -> Differences:
         elif name not in old.values:
             found.columns[name] = None, _with_subqueries(new.values[name])
     return found
+
+
+def _is_either_side_of_a_join(name: str, before: Analysis, old: _Side, after: Analysis, new: _Side) -> bool:
+    """Whether every row has the two formulas equal, in a type whose equal values cannot be told apart."""
+    first, second = (next((c.data_type for c in side.columns if c.name == name), None) for side in (before, after))
+    if before.rows != after.rows or first != second or (first or "").lower() not in _EXACT_TYPES:
+        return False
+    equal = logic.operator("=", old.values[name], new.values[name])
+    return any(part.kind == terms.CONDITION and part.args[0].digest == equal.digest for part in members(new.rows))
 
 
 def _name_what_stars_carry(side: _Side, analysis: Analysis, other: _Side, other_analysis: Analysis) -> None:

@@ -23,6 +23,7 @@ class Dialect:
     bare_date_parts: bool = False  # DATEADD(day, ...)
     has_unordered_nan: bool = False  # NOT (a < b) is not a >= b
     plus_joins_text: bool = False  # a + b is not b + a
+    fills_with_defaults: bool = False  # the unmatched side of a join has 0 and '', not NULL
     drops_idle_casts: bool = False  # only for shapes whose types come from a catalog
     refuses: frozenset[str] = frozenset()  # the mistakes that only some warehouses are known to refuse
 
@@ -97,6 +98,7 @@ _DIALECTS = {
         aliases_win=True,
         struct_dots=True,
         first_match_wins=True,
+        fills_with_defaults=True,
         bare_date_parts=True,
         has_unordered_nan=True,
     ),

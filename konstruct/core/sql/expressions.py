@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from sqlglot import exp
 
-from konstruct.core.sql import calls, grouping, logic, names, other_syntax, parsing, stars, terms
+from konstruct.core.sql import (
+    calls,
+    casts,
+    grouping,
+    logic,
+    names,
+    other_syntax,
+    parsing,
+    spellings,
+    stars,
+    structs,
+    terms,
+)
 from konstruct.core.sql.names import Aliases
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.scope import Output, Scope
@@ -33,7 +44,6 @@ _OPERATORS: dict[type[exp.Expr], str] = {
     exp.NullSafeNEQ: "IS DISTINCT FROM",
 }
 _PREDICATES: dict[type[exp.Expr], str] = {exp.Is: "{} IS {}", exp.Like: "{} LIKE {}", exp.ILike: "{} ILIKE {}"}
-_CAST_TYPE = re.compile(r"(?:TRY_)?CAST\(\{\} AS (.*)\)", re.S)
 
 
 class Binder:
@@ -65,12 +75,11 @@ class Binder:
         """`node` as a column called `name`, with its type where the SQL shows it."""
         while type(node) is exp.Paren:
             node = node.this
-        if type(node) is exp.Column and not node.is_star:
+        if type(node) is exp.Column and not node.is_star and not node.args.get("join_mark"):
             found = self.reference(node)
             return Output(name, found.term, found.data_type)
         term = self.term(node)
-        cast = _CAST_TYPE.fullmatch(term.label) if term.kind == terms.FORM else None
-        return Output(name, term, cast[1].lower() if cast else None)
+        return Output(name, term, casts.type_of(term))
 
     def reference(self, node: exp.Column) -> Output:
         if type(node.this) is exp.Parameter:
@@ -82,8 +91,8 @@ class Binder:
         path = [self.statement.name(part) for part in node.parts]
         if path[0] in self.variables:
             value = self.variables[path[0]]
-            for name in path[1:]:
-                value = names.field_of(value, name)
+            for name, part in zip(path[1:], node.parts[1:], strict=True):
+                value = structs.field(Output("", value), name, part.name, self.dialect).term
             return Output(path[-1], value)
         return self.lookup(path, node)
 
@@ -129,7 +138,8 @@ def lateral_aliases(scope: Scope) -> Aliases:
 
 
 def _column(binder: Binder, node: exp.Column) -> Term:
-    return _star(binder, node) if type(node.this) is exp.Star else binder.reference(node).term
+    value = _star(binder, node) if type(node.this) is exp.Star else binder.reference(node).term
+    return form("{}(+)", value) if node.args.get("join_mark") else value
 
 
 def _star(binder: Binder, node: exp.Expr) -> Term:
@@ -190,7 +200,7 @@ def _in(binder: Binder, node: exp.In) -> Term:
     collection = node.args.get("query") or node.args.get("unnest") or node.args.get("field")
     if collection is not None:
         return form("{} IN {}", binder.term(node.this), binder.term(collection))
-    return logic.among(binder.term(node.this), binder.terms(node.expressions))
+    return logic.among(binder.term(node.this), binder.terms(node.expressions), binder.dialect)
 
 
 def _case(binder: Binder, node: exp.Case) -> Term:
@@ -199,31 +209,14 @@ def _case(binder: Binder, node: exp.Case) -> Term:
     for branch in node.args["ifs"]:
         test = binder.term(branch.this)
         branches += [logic.operator("=", subject, test) if subject else test, binder.term(branch.args["true"])]
-    return logic.case(branches, binder.term(node.args["default"]) if node.args.get("default") else None)
+    return logic.case(branches, binder.term(node.args["default"]) if node.args.get("default") else None, binder.dialect)
 
 
 def _if(binder: Binder, node: exp.If) -> Term:
     otherwise = node.args.get("false")
-    return logic.case(binder.terms([node.this, node.args["true"]]), binder.term(otherwise) if otherwise else None)
-
-
-def _cast(binder: Binder, node: exp.Cast) -> Term:
-    to = node.args["to"]
-    if any(node.args.get(extra) for extra in ("format", "action", "default")) or not isinstance(to, exp.DataType):
-        return other_syntax.bind(binder, node)
-    operand = binder.output(node.this, "")
-    value = operand.term
-    if to.this == exp.DType.UNKNOWN or (binder.dialect.drops_idle_casts and _is_idle(binder, operand, to)):
-        return value
-    function = "TRY_CAST" if type(node) is exp.TryCast else "CAST"
-    identity, spelling = other_syntax.type_names(to, binder.dialect)
-    return Term(terms.FORM, f"{function}({{}} AS {identity})", (value,), f"{function}({{}} AS {spelling})")
-
-
-def _is_idle(binder: Binder, operand: Output, to: exp.DataType) -> bool:
-    own = parsing.parse_type(operand.data_type, binder.dialect)
-    spelt = {other_syntax.type_names(kind, binder.dialect)[0] for kind in (own, to) if kind is not None}
-    return operand.term is logic.NULL or (own is not None and len(spelt) == 1)
+    return logic.case(
+        binder.terms([node.this, node.args["true"]]), binder.term(otherwise) if otherwise else None, binder.dialect
+    )
 
 
 def _negative(binder: Binder, node: exp.Neg) -> Term:
@@ -236,7 +229,8 @@ def _negative(binder: Binder, node: exp.Neg) -> Term:
 def _dot(binder: Binder, node: exp.Dot) -> Term:
     member = node.expression
     if type(member) is exp.Identifier:
-        return names.field_of(binder.term(node.this), binder.statement.name(member))
+        owner = binder.output(node.this, "")
+        return structs.field(owner, binder.statement.name(member), member.name, binder.dialect).term
     if type(member) is exp.Star:
         return _star(binder, node)
     return calls.qualified_call(binder, node)
@@ -281,7 +275,7 @@ def _array(binder: Binder, node: exp.Array) -> Term:
 
 def _struct(binder: Binder, node: exp.Struct) -> Term:
     name = "STRUCT_PACK" if binder.dialect.parser == "duckdb" else "STRUCT"
-    return Term(terms.CALL, name, tuple(binder.terms(node.expressions)))
+    return Term(terms.CALL, name, tuple(calls.struct_member(binder, member) for member in node.expressions))
 
 
 def _subquery(binder: Binder, node: exp.Expr) -> Term:
@@ -303,7 +297,7 @@ def _exists(binder: Binder, node: exp.Exists) -> Term:
 def _inline_alias(binder: Binder, node: exp.Alias) -> Term:
     name = binder.statement.name(node.args["alias"])
     if not binder.dialect.aliases_win:
-        return form("{} AS {}", binder.term(node.this), Term(terms.LITERAL, name))
+        return form("{} AS {}", binder.term(node.this), Term(terms.LITERAL, node.alias if _is_key(node) else name))
     found = binder.output(node.this, name)
     binder.scope.aliases.setdefault(name, found)
     return found.term
@@ -311,8 +305,14 @@ def _inline_alias(binder: Binder, node: exp.Alias) -> Term:
 
 def _named_argument(binder: Binder, node: exp.Expr) -> Term:
     key = node.this
-    name = binder.term(key) if type(key) is exp.Literal else Term(terms.LITERAL, key.name.lower())
-    return form("{} => {}", name, binder.term(node.expression))
+    word = Term(terms.LITERAL, key.name if _is_key(node) else key.name.lower())
+    return form("{} => {}", binder.term(key) if type(key) is exp.Literal else word, binder.term(node.expression))
+
+
+def _is_key(node: exp.Expr) -> bool:
+    """The key of a struct or an object shows in its value, letter case and all."""
+    owner = node.parent
+    return type(owner) is exp.Struct or (owner is not None and calls.name_of(owner).startswith("STRUCT"))
 
 
 def _parameter(binder: Binder, node: exp.Parameter) -> Term:
@@ -348,8 +348,8 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.Exists: _exists,
     exp.Case: _case,
     exp.If: _if,
-    exp.Cast: _cast,
-    exp.TryCast: _cast,
+    exp.Cast: casts.bind,
+    exp.TryCast: casts.bind,
     exp.Dot: _dot,
     exp.Bracket: _bracket,
     exp.Array: _array,
@@ -364,4 +364,5 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.Unnest: lambda binder, node: Term(terms.CALL, "UNNEST", tuple(binder.terms(node.expressions))),
     exp.Table: _unexpected,
     **calls.HANDLERS,
+    **spellings.HANDLERS,
 }

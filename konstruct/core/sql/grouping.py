@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from sqlglot import exp
 
-from konstruct.core.sql import rows, terms, vocabulary
+from konstruct.core.sql import rows, structs, terms, vocabulary
 from konstruct.core.sql.scope import Groups, Output, Scope
 from konstruct.core.sql.terms import STAR, Term
 
@@ -47,8 +47,13 @@ def start(scope: Scope, keys: Sequence[Term], ordinals: Collection[int] = ()) ->
 
 def _members(key: Term) -> tuple[Term, ...]:
     """What may count as grouped along with `key`."""
-    is_list = key.kind == terms.CALL and key.text in ("", "ROLLUP", "CUBE", "GROUPINGSETS")
-    if is_list or key.kind == terms.EITHER or (key.kind == terms.OPERATOR and key.text in ("AND", "OR")):
+    is_list = key.kind == terms.CALL and key.text in ("", "ROLLUP", "CUBE", "GROUPINGSETS", *structs.BUILDERS)
+    if (
+        is_list
+        or key.text in structs.NAMING_FORMS
+        or key.kind == terms.EITHER
+        or (key.kind == terms.OPERATOR and key.text in ("AND", "OR"))
+    ):
         return key.args
     # Warehouses differ on whether a longer path may be read from a grouped one.
     return key.args[:1] if key.kind == terms.FORM and key.text.startswith("jsonextract") else ()
@@ -57,7 +62,7 @@ def _members(key: Term) -> tuple[Term, ...]:
 def may_aggregate(node: exp.Expr) -> bool:
     """A function that Konstruct has not heard of may be a user's own aggregate."""
     if type(node) is exp.Anonymous:
-        return node.name.upper() not in vocabulary.SCALARS
+        return node.name.upper().rstrip() not in vocabulary.SCALARS
     if type(node) is exp.Dot:
         return isinstance(node.expression, exp.Func)
     return isinstance(node, _NEVER_SCALAR) or node.key.endswith("agg")

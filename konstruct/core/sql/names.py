@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
-from konstruct.core.sql import parsing, rows, terms, vocabulary
+from konstruct.core.sql import parsing, rows, structs, terms, vocabulary
 from konstruct.core.sql.records import UNKNOWN_VALUE, Problem
 from konstruct.core.sql.scope import Output, Scope, Source
 from konstruct.core.sql.terms import Term
@@ -144,14 +144,12 @@ def passed_through(term: Term) -> list[tuple[str, str]]:
 
 
 def _fields(output: Output, path: Sequence[str], node: exp.Expr, scope: Scope) -> Output:
-    for name in path:
-        types = dict(parsing.struct_fields(output.data_type, scope.statement.dialect))
-        output = Output(name, field_of(output.term, name), types.get(name))
+    if not path:
+        return output
+    written = [part.name for part in node.parts[-len(path) :]] if isinstance(node, exp.Column | exp.Dot) else path
+    for name, spelling in zip(path, written if len(written) == len(path) else path, strict=True):
+        output = structs.field(output, name, spelling, scope.statement.dialect)
     return output
-
-
-def field_of(value: Term, name: str) -> Term:
-    return terms.form("{}.{}", value, Term(terms.UNKNOWN if name == terms.STAR else terms.LITERAL, name))
 
 
 def whole_row(outputs: Sequence[Output]) -> Term:

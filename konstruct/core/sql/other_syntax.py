@@ -27,6 +27,7 @@ _VALUES = (
     exp.Distinct,
     exp.Alias,
     exp.Unnest,
+    exp.Tuple,
     exp.PositionalColumn,
 )
 _SLOT = re.compile(r"\bslot_(\d+)_\b", re.I)

@@ -23,6 +23,8 @@ _PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 
 # sqlglot parses a comma and a bare JOIN alike, but hands a comment on the keyword to the node.
 _JOIN_MARK = "join"
+_USING_ALIAS = "USING AS "
+UNPACKED_COLUMNS = "*COLUMNS"
 
 # sqlglot logs what it cannot parse; that reaches the user as an error with a line instead.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -63,6 +65,7 @@ def _continues_a_number(number: Token, rest: Token) -> bool:
 
 
 def parse(tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr:
+    tokens = _respelt(tokens, dialect)
     _prepare(tokens)
     try:
         (tree,) = sqlglot_dialect(dialect).parser().parse(tokens, sql)
@@ -74,6 +77,41 @@ def parse(tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr:
     if tree is None:
         raise SqlError("the statement is empty", tokens[0].line)
     return tree
+
+
+def _respelt(tokens: list[Token], dialect: Dialect) -> list[Token]:
+    """Syntax that sqlglot refuses or loses once calls are left as written, in a form that it keeps."""
+    if dialect.parser not in ("duckdb", "redshift", "postgres"):
+        return tokens
+    result = list(tokens)
+    found = [at for at, token in enumerate(tokens[:-2]) if token.token_type == TokenType.L_PAREN and at > 1]
+    for at in reversed(found):
+        before, word = tokens[at - 2], tokens[at - 1]
+        if before.token_type == TokenType.STAR and word.text.upper() == "COLUMNS":
+            if tokens[at - 3].token_type in (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.COMMA):
+                result[at - 2 : at] = [_word(UNPACKED_COLUMNS, word)]
+        elif dialect.parser == "redshift" and before.text.upper() == "APPROXIMATE":
+            if word.text.upper() in ("COUNT", "PERCENTILE_DISC"):
+                result[at - 2 : at] = [_word(f"APPROXIMATE {word.text.upper()}", word)]
+        elif dialect.parser != "duckdb" and word.text.upper() == "DATE_PART":
+            # sqlglot would make it an EXTRACT, which has another type. `calls.name_of` drops the space.
+            result[at - 1] = _word("DATE_PART ", word)
+        elif dialect.parser == "postgres" and word.token_type == TokenType.USING:
+            end = next((n for n in range(at, len(tokens)) if tokens[n].token_type == TokenType.R_PAREN), len(tokens))
+            if end + 2 < len(tokens) and tokens[end + 1].token_type == TokenType.ALIAS:
+                alias = tokens[end + 2]
+                name = dialect.fold(alias.text, alias.token_type == TokenType.IDENTIFIER)
+                result[end : end + 3] = [Token(TokenType.COMMA, ","), _word(_USING_ALIAS + name, alias), tokens[end]]
+    return result
+
+
+def _word(text: str, place: Token) -> Token:
+    return Token(TokenType.VAR, text, place.line, place.col, place.start, place.end)
+
+
+def using_alias(key: exp.Expr) -> str | None:
+    """The `q` of `USING (k) AS q`, which is parsed as one more key."""
+    return key.name.removeprefix(_USING_ALIAS) if key.name.startswith(_USING_ALIAS) else None
 
 
 def _prepare(tokens: list[Token]) -> None:

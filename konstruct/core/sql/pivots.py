@@ -8,7 +8,7 @@ from itertools import product
 
 from sqlglot import exp
 
-from konstruct.core.sql import logic, rows, sources, stars, terms
+from konstruct.core.sql import logic, patterns, rows, sources, stars, terms
 from konstruct.core.sql.expressions import Binder
 from konstruct.core.sql.scope import Output, Query, Scope, Source
 from konstruct.core.sql.sources import Item
@@ -125,8 +125,8 @@ def _folded_columns(binder: Binder, nodes: Sequence[exp.Expr]) -> tuple[list[Ter
     labels, groups = [], []
     for node in nodes:
         inner = node.this if isinstance(node, exp.Alias) else node
-        if stars.is_column_pattern(inner) or stars.is_star(inner):
-            picked = stars.expand(binder, inner) if stars.is_star(inner) else stars.pattern_columns(binder, inner)
+        if patterns.is_pattern(inner) or stars.is_star(inner):
+            picked = stars.expand(binder, inner) if stars.is_star(inner) else patterns.columns(binder, inner)
             found = [[output] for output in picked]
         else:
             parts = _members(inner)

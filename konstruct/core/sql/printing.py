@@ -58,7 +58,7 @@ def one(term: Term, args: list[_Text], context: bool) -> _Text:
         return f"{term.args[0].label}.{quoted(term.text)}", _ATOM
     if kind == terms.OPERATOR:
         return _operator(term.text, args)
-    if kind == terms.FORM:
+    if kind == terms.FORM or (kind == terms.CALL and "{}" in term.label):
         return _form(term.label, args)
     if kind == terms.ROLE:
         return _role(term, args[0], context)
@@ -70,7 +70,7 @@ def one(term: Term, args: list[_Text], context: bool) -> _Text:
         return args[0]
     texts = [text for text, _ in args]
     if kind == terms.CALL:
-        return f"{term.text}({', '.join(texts)})", _ATOM
+        return f"{term.label or term.text}({', '.join(texts)})", _ATOM
     if kind == terms.SET:
         return ", ".join(texts), _ATOM
     if kind in (terms.BRANCHES, terms.EITHER):

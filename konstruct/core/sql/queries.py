@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from konstruct.core.sql import joins, parsing, pivots, rows, selects, sources, terms, unions
+from konstruct.core.sql import from_clause, leftovers, parsing, pivots, rows, selects, sources, terms, unions
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.scope import Notes, Output, Query, Scope, Source
 from konstruct.core.sql.seals import reads_outer_query
@@ -36,15 +36,18 @@ def _bind(node: exp.Expr, scope: Scope) -> Query:
     elif type(node) is exp.Pivot:
         query = pivots.apply(scope, sources.bind(scope, node.this), node)
     elif type(node) is exp.Table:
-        joins.bind_from(scope, node, [])
+        from_clause.bind(scope, node, [])
         return Query([output for _, output in scope.everything()], scope.rows, scope.relations, scope.roles)
     else:
         raise SqlError(f"a query was expected, not '{node.sql(comments=False)[:60]}'", parsing.line_of(node))
+    query = replace(query, rows=leftovers.kept(query.rows, node, scope.statement.dialect))
     if node.args.get("order"):
         scope.sources = [Source(None, query.outputs, query.relations)]
         # After a union, DuckDB and Snowflake also take a name from any branch, so a miss proves nothing.
         notes, scope.statement.notes = scope.statement.notes, Notes()
-        query = replace(query, order=selects.sort_keys(scope, node.args["order"], query.outputs))
+        scope.rows = query.rows
+        order = selects.sort_keys(scope, node.args["order"], query.outputs)
+        query = replace(query, rows=scope.rows, order=order)
         scope.statement.notes = notes
     return selects.limited(scope, node, query)
 
@@ -69,6 +72,8 @@ def _bind_ctes(clause: exp.With, scope: Scope) -> None:
         else:
             query = bind(cte.this, scope.nested())
             query = query.with_outputs(sources.renamed(scope, query.outputs, alias.columns))
+        for part in (cte, clause):
+            query = replace(query, rows=leftovers.kept(query.rows, part, statement.dialect))
         scope.ctes[name] = query, statement.notes
         if statement.dialect.checks_unused_ctes:
             outer_notes.absorb(statement.notes)

@@ -75,7 +75,7 @@ class Analysis:
     rows: str  # the digest of the row set
     conditions: list[str]
     relations: list[str]
-    references: list[tuple[str, str]]  # the columns that decide which rows exist
+    references: list[tuple[str, str]]  # the columns that decide which rows exist, or the order an aggregate sees
     reads: list[tuple[str, str]]  # the columns that the query names
     problems: list[Problem]
     gaps: list[str]  # what could not be worked out

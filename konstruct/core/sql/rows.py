@@ -17,6 +17,7 @@ NO_TABLE = Term(terms.SCAN, "", label="no table")
 _LARGEST_MERGED_BLOCK = 400
 _LARGEST_OPENED_VALUE = 2000
 _ANCHOR_KINDS = frozenset({terms.COLUMN, terms.ANCHORED, terms.ROLE, terms.SCAN, terms.STEP, terms.UNION_ALL})
+_ATOM_KINDS = frozenset({terms.COLUMN, terms.ANCHORED, terms.ROLE, terms.UNKNOWN})
 _STRICT_OPERATORS = frozenset({"+", "-", "*", "/", "//", "%", "=", "<>", "<", "<=", ">", ">=", "NOT"})
 _STRICT_FORMS = ("CAST({} AS", "TRY_CAST({} AS", "-{}", "{} IN ({})", "{} NOT IN ({})", "{} LIKE {}", "{} NOT LIKE {}")
 
@@ -56,7 +57,25 @@ def step(name: str, *args: Term) -> Term:
 def grouped(rows: Term, keys: Sequence[Term], clause: str) -> Term:
     """One row for each value of `keys`. DISTINCT is the same thing, and a constant key splits nothing."""
     varying = [key for key in keys if not is_constant(key)] or keys[:1]
-    return step("group", rows, condition(clause, terms.set_of(varying)))
+    digests = {key.digest for key in varying}
+    # A filter on the keys alone drops whole groups, so it is the same above the grouping as below. It is kept above.
+    lifted = [part for part in members(rows) if part.kind == terms.CONDITION and _reads_only(part.args[0], digests)]
+    below = block(part for part in members(rows) if part not in lifted) if lifted else rows
+    return block([step("group", below, condition(clause, terms.set_of(varying))), *lifted])
+
+
+def _reads_only(predicate: Term, keys: set[bytes]) -> bool:
+    reads_a_key = False
+    for part in terms.walk([predicate], lambda term: () if term.digest in keys else _below_atoms(term)):
+        if part.digest in keys:
+            reads_a_key = True
+        elif part.kind in _ATOM_KINDS:
+            return False
+    return reads_a_key
+
+
+def _below_atoms(term: Term) -> tuple[Term, ...]:
+    return () if term.kind in _ATOM_KINDS else term.args
 
 
 def is_constant(term: Term) -> bool:
@@ -87,6 +106,15 @@ def null_extended(value: Term, side: Term) -> Term:
     return value if _is_null_without_a_row(value) else terms.anchored("matched rows", value, side)
 
 
+def default_extended(value: Term, side: Term) -> Term:
+    """The same where an unmatched row has each type's default, which no formula is known to keep."""
+    inner = value
+    while inner.kind == terms.ROLE:
+        inner = inner.args[0]
+    is_stored = inner.kind in (terms.COLUMN, terms.ANCHORED)
+    return null_extended(value, side) if is_stored else terms.anchored("matched rows", value, side)
+
+
 def _is_null_without_a_row(value: Term) -> bool:
     if value.kind == terms.COLUMN:
         return True
@@ -95,6 +123,8 @@ def _is_null_without_a_row(value: Term) -> bool:
         args = [strict[arg.digest] for arg in _below_anchors(term)]
         if term.kind == terms.ANCHORED:
             result = term.text != "subquery"
+        elif term.kind != terms.COLUMN and any(map(logic.is_quantified, term.args)):
+            result = False  # NULL = ANY (nothing) is false
         elif term.kind == terms.ROLE:
             result = term.text != terms.OUTER_QUERY and args[0]
         elif term.kind == terms.OPERATOR:

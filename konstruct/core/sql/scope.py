@@ -98,6 +98,7 @@ class Statement:
     tables: Tables
     bind: Callable[[exp.Expr, Scope], Query]  # binds a subquery; passed in, since it is built on everything else
     has_column_patterns: bool = False  # whether COLUMNS(...) is worth looking for
+    has_join_marks: bool = False  # ...and Oracle's (+)
     seals: Seals | None = None  # only when composing a query with its ancestors
     notes: Notes = field(default_factory=Notes)
     calls: Iterator[int] = field(default_factory=count)  # numbers the calls of volatile functions
@@ -166,6 +167,7 @@ class Scope:
     aliases: dict[str, Output] = field(default_factory=dict)
     unbound: dict[str, exp.Expr] = field(default_factory=dict)  # aliases whose expressions are not bound yet
     windows: dict[str, exp.Window] = field(default_factory=dict)
+    grouping: Term | None = None  # the step that aggregates are computed over, whatever filters it later
     group_keys: frozenset[bytes] = frozenset()
     groups: Groups | None = None  # only where the grouping can be checked
     # In a clause that sees one row at a time: the aggregates and windows bound, with their names.

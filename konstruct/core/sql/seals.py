@@ -33,9 +33,8 @@ class Seals:
         step = _innermost_step(over)
         if step is None:
             return None
-        core, lifted = _without_filters_on_keys(step)
-        scan = Term(terms.SCAN, SEALED + core.digest.hex())
-        self.made.append((scan, core))
+        scan = Term(terms.SCAN, SEALED + step.digest.hex())
+        self.made.append((scan, step))
 
         def is_atom(term: Term) -> bool:
             return term.kind in _ATOMS and not _is_computed_after(term, step)
@@ -43,8 +42,6 @@ class Seals:
         def sealed(atom: Term) -> Term:
             if atom.text == "subquery" and not reads_outer_query(atom):
                 return atom
-            if atom.kind == terms.ANCHORED and atom.text == "groups" and atom.args[1].digest == step.digest:
-                atom = atom.with_args((atom.args[0], core))
             # A star stays open, for a name to fill.
             if any(part.text == STAR and part.kind != terms.LITERAL for part in terms.walk([atom], terms.value_args)):
                 return terms.anchored("rows", atom, scan)
@@ -52,17 +49,18 @@ class Seals:
             self.made.append((column, atom))
             return column
 
-        result = rows.block([scan, *_replaced(lifted, is_atom, sealed)])
         if step.text == "group":
             self.keys[scan.digest] = tuple(_replaced(step.args[1].args[0].args, is_atom, sealed))
         changed, *changed_values = _replaced(
             [over, *values],
             lambda term: term.digest == step.digest or is_atom(term),
-            lambda term: result if term.digest == step.digest else sealed(term),
+            lambda term: scan if term.digest == step.digest else sealed(term),
         )
         return changed, changed_values
 
-    def as_lookup(self, side: Term, on: Sequence[Term]) -> Callable[[Term], Term] | None:
+    def as_lookup(
+        self, side: Term, on: Sequence[Term], extended: Callable[[Term, Term], Term]
+    ) -> Callable[[Term], Term] | None:
         """For a left join onto a grouping by all its keys, which can neither add nor drop a row: its values."""
         optional, filters = rows.split_filters(side)
         conditions = [*on, *filters]
@@ -78,7 +76,7 @@ class Seals:
         join = rows.attached("LEFT JOIN", optional, conditions)
 
         def looked_up(value: Term) -> Term:
-            roots = [rows.null_extended(value, optional)]
+            roots = [extended(value, optional)]
             return _replaced(roots, lambda term: term.kind in _ATOMS, lambda a: terms.anchored("lookup", a, join))[0]
 
         return looked_up
@@ -122,21 +120,3 @@ def _is_computed_after(term: Term, step: Term) -> bool:
     if over.digest == step.digest:
         return term.text not in _MADE_BY_THE_STEP
     return any(part.digest == step.digest for part in terms.walk([over], printing.row_inputs))
-
-
-def _without_filters_on_keys(step: Term) -> tuple[Term, list[Term]]:
-    """A filter on a grouping's keys alone drops whole groups, so it is the same above the grouping as below."""
-    if step.kind != terms.STEP or step.text != "group":
-        return step, []
-    below, by = step.args
-    keys = {key.digest for key in by.args[0].args}
-
-    def reads_only_keys(condition: Term) -> bool:
-        parts = list(terms.walk(condition.args, lambda term: () if term.digest in keys else terms.value_args(term)))
-        others = [part for part in parts if part.digest not in keys]
-        return len(others) < len(parts) and not any(part.kind in (*_ATOMS, terms.UNKNOWN) for part in others)
-
-    lifted = [part for part in rows.members(below) if part.kind == terms.CONDITION and reads_only_keys(part)]
-    if not lifted:
-        return step, []
-    return step.with_args((rows.block(part for part in rows.members(below) if part not in lifted), by)), lifted

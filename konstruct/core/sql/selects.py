@@ -7,10 +7,24 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from konstruct.core.sql import calls, grouping, joins, names, parsing, rows, stars, terms, vocabulary
+from konstruct.core.sql import (
+    calls,
+    from_clause,
+    grouping,
+    joins,
+    leftovers,
+    names,
+    parsing,
+    rows,
+    select_list,
+    stars,
+    structs,
+    terms,
+    vocabulary,
+)
 from konstruct.core.sql.expressions import Binder, lateral_aliases
 from konstruct.core.sql.names import Aliases
-from konstruct.core.sql.records import UNKNOWN_VALUE, Problem
+from konstruct.core.sql.records import Problem
 from konstruct.core.sql.scope import Output, Query, Scope, Source
 from konstruct.core.sql.terms import STAR, Term
 
@@ -25,7 +39,7 @@ def bind(node: exp.Select, scope: Scope) -> Query:
     scope.windows = {window.name.lower(): window for window in args.get("windows") or []}
     if args.get("from_"):
         joined = [*(args.get("joins") or []), *(args.get("laterals") or [])]
-        joins.bind_from(scope, args["from_"].this, joined, args.get("where"))
+        from_clause.bind(scope, args["from_"].this, joined, args.get("where"))
     else:
         scope.relations = frozenset({""})
     if args.get("match"):
@@ -39,12 +53,14 @@ def bind(node: exp.Select, scope: Scope) -> Query:
         if args.get(key):
             with grouping.row_by_row(scope, "WHERE") as values:
                 values += _filter(scope, "WHERE", args[key], lateral_aliases(scope))
+    ungrouped = scope.rows
     _group(scope, node)
+    scope.grouping = None if scope.rows is ungrouped else rows.members(scope.rows)[0]
     _filter(scope, "HAVING", args.get("having"), Aliases.AFTER_GROUP_KEYS)
 
     loose = scope.groups.loose if scope.groups else []
     before = len(loose)
-    outputs = _select_list(scope, node.expressions)
+    outputs = select_list.bind(scope, node.expressions)
     in_select_list = range(before, len(loose))
     if scope.has_subtotals:
         # A subtotal row has NULL for a key, whatever the key's formula would make of a NULL.
@@ -53,7 +69,7 @@ def bind(node: exp.Select, scope: Scope) -> Query:
         unnested = rows.condition("UNNEST", terms.set_of(scope.generators))
         scope.rows = rows.step("generated", scope.rows, unnested)
     _filter(scope, "QUALIFY", args.get("qualify"), Aliases.AFTER_COLUMNS)
-    order = sort_keys(scope, args.get("order"), outputs) or scope.order
+    order = sort_keys(scope, args.get("order"), outputs) or _partial_order(scope, node, outputs) or scope.order
     grouping.check(scope, outputs, in_select_list)
     if distinct := args.get("distinct"):
         if distinct.args.get("on"):
@@ -61,8 +77,12 @@ def bind(node: exp.Select, scope: Scope) -> Query:
             scope.rows = rows.step("first", scope.rows, rows.condition("DISTINCT ON", keys), *_sorted_by(order))
         else:
             scope.rows = rows.grouped(scope.rows, [signed(output) for output in outputs], "DISTINCT")
-    if args.get("kind") == "STRUCT":
+    # A subquery AS STRUCT or AS VALUE gives one value. A table of such values has their fields as columns.
+    if args.get("kind") == "STRUCT" and scope.outer:
         outputs = [Output("f0_", names.whole_row(outputs))]
+    elif args.get("kind") == "VALUE" and not scope.outer:
+        outputs = structs.fields(outputs[0], statement.dialect)
+    scope.rows = leftovers.kept(scope.rows, node, statement.dialect)
     return limited(scope, node, Query(outputs, scope.rows, scope.relations, scope.roles, order))
 
 
@@ -86,86 +106,6 @@ def _filter(scope: Scope, clause: str, node: exp.Expr | None, aliases: Aliases) 
     return conditions
 
 
-def _select_list(scope: Scope, items: Sequence[exp.Expr]) -> list[Output]:
-    statement = scope.statement
-    binder = Binder(scope, lateral_aliases(scope))
-    # Snowflake and ClickHouse let an item read the alias of a later one.
-    if statement.dialect.parser not in ("snowflake", "clickhouse"):
-        scope.unbound = {}
-    outputs: list[Output] = []
-    groups = scope.groups
-    for item in items:
-        start, position = len(groups.loose) if groups else 0, len(outputs) + 1
-        if type(item) is exp.Alias:
-            name = statement.name(item.args["alias"])
-            scope.unbound.pop(name, None)
-            earlier = scope.aliases.pop(name, None) if statement.dialect.aliases_win else None
-            found = [earlier] if earlier else _item(binder, item.this, name)
-            if UNKNOWN_VALUE in name.lower():
-                found = [_named_by_data(name, output) for output in found]
-            elif len(found) == 1:
-                scope.aliases.setdefault(name, found[0])
-            outputs += found
-        elif type(item) is exp.Aliases:
-            value = binder.term(item.this)
-            parts = enumerate(item.expressions, 1)
-            outputs += [Output(statement.name(alias), names.field_of(value, str(n))) for n, alias in parts]
-        else:
-            outputs += _item(binder, item, None, len(outputs))
-        if groups and stars.is_star(item):
-            del groups.loose[start:]
-            for output in outputs[position - 1 :]:
-                if output.starred:
-                    groups.note(output, item)
-        elif groups and position in groups.ordinals:
-            del groups.loose[start:]
-    return outputs
-
-
-def _named_by_data(pattern: str, output: Output) -> Output:
-    """A column whose name a template took from data may be any column that the query is asked for."""
-    name = Term(terms.LITERAL, pattern.replace(UNKNOWN_VALUE, "?"))
-    return Output(STAR, terms.form("{} AS {}", output.term, name))
-
-
-def _item(binder: Binder, node: exp.Expr, alias: str | None, position: int = 0) -> list[Output]:
-    if stars.is_star(node):
-        return stars.expand(binder, node)
-    if type(node) is not exp.Column and binder.statement.has_column_patterns:
-        inside = node.walk(prune=lambda part: isinstance(part, exp.Query))
-        pattern = next((part for part in inside if stars.is_column_pattern(part)), None)
-        if pattern is not None and not pattern.args.get("unpack"):
-            outputs = []
-            for column in stars.pattern_columns(binder, pattern):
-                binder.column = column
-                name = alias.replace("\\0", column.name) if alias else column.name
-                outputs.append(replace(column, name=name, term=binder.term(node), starred=True))
-            binder.column = None
-            return outputs
-    output = binder.output(node, alias or "")
-    if alias is None:
-        output.name = _implied_name(binder, node, position)
-    return [output]
-
-
-def _implied_name(binder: Binder, node: exp.Expr, position: int) -> str:
-    node = node.unnest() if type(node) is exp.Paren else node
-    parser = binder.dialect.parser
-    if parser in ("postgres", "redshift", "spark", "databricks"):
-        while isinstance(node, exp.Cast):
-            node = node.this
-    last = node.this if type(node) is exp.Column else node.expression if type(node) is exp.Dot else None
-    if type(last) is exp.Identifier:
-        return binder.statement.name(last)
-    if parser in ("postgres", "redshift"):
-        function = calls.name_of(node.this if type(node) is exp.Window else node)
-        return function.lower() or "?column?"
-    if parser in ("spark", "databricks") and calls.name_of(node).startswith("EXPLODE"):
-        return "col"
-    # Each warehouse makes up its own name, which nothing can rely on.
-    return f"_col{position}"
-
-
 def _group(scope: Scope, node: exp.Select) -> None:
     group = node.args.get("group")
     if group is None:
@@ -179,7 +119,8 @@ def _group(scope: Scope, node: exp.Select) -> None:
     binder = Binder(
         scope, Aliases.FIRST if dialect.aliases_win or dialect.aliases_win_in_group else Aliases.AFTER_COLUMNS
     )
-    is_inferred = group.args.get("all") and not group.expressions
+    is_auto = dialect.parser == "trino" and len(group.expressions) == 1 and _is_word(group.expressions[0], "auto")
+    is_inferred = is_auto or (group.args.get("all") and not group.expressions)
     keys = _inferred_keys(scope, node.expressions) if is_inferred else []
     ordinals: list[int] = []
     subtotals = [key for key in ("rollup", "cube", "grouping_sets", "totals") if group.args.get(key)]
@@ -196,7 +137,7 @@ def _group(scope: Scope, node: exp.Select) -> None:
         return Term(terms.CALL, "" if type(item) is exp.Tuple else item.key.upper(), members)
 
     items = [
-        *group.expressions,
+        *([] if is_auto else group.expressions),
         *(i for key in subtotals if isinstance(group.args[key], list) for i in group.args[key]),
     ]
     with grouping.row_by_row(scope, "GROUP BY") as values:
@@ -209,9 +150,15 @@ def _group(scope: Scope, node: exp.Select) -> None:
     if not subtotals and not any(isinstance(item, _SUBTOTALS) for item in items):
         scope.rows = rows.grouped(scope.rows, keys, "GROUP BY")
         return
-    ordered = Term(terms.CALL, "WITH TOTALS" if "totals" in subtotals else "", tuple(keys))
+    # GROUP BY DISTINCT drops the grouping sets that repeat.
+    word = "WITH TOTALS" if "totals" in subtotals else "DISTINCT" if group.args.get("all") is False else ""
+    ordered = Term(terms.CALL, word, tuple(keys))
     scope.rows = rows.step("subtotals", scope.rows, rows.condition("GROUP BY", ordered))
     scope.has_subtotals = True
+
+
+def _is_word(node: exp.Expr, word: str) -> bool:
+    return type(node) is exp.Column and node.sql(comments=False).lower() == word
 
 
 def _inferred_keys(scope: Scope, items: Sequence[exp.Expr]) -> list[Term]:
@@ -222,7 +169,7 @@ def _inferred_keys(scope: Scope, items: Sequence[exp.Expr]) -> list[Term]:
         parts = terms.walk([term], terms.value_args)
         return any(p.kind == terms.ANCHORED and p.text in ("groups", "window") and _over(p, trial.rows) for p in parts)
 
-    values = [signed(output) for output in _select_list(trial, items)]
+    values = [signed(output) for output in select_list.bind(trial, items)]
     return [value for value in values if not is_computed_over_rows(value) and not rows.is_constant(value)]
 
 
@@ -236,11 +183,11 @@ def _numbered_item(scope: Scope, items: Sequence[exp.Expr], number: exp.Expr) ->
     position = int(number.name)
     trial = replace(scope, aliases={}, unbound=dict(scope.unbound), generators=[])
     if not 0 < position <= len(items) or any(map(stars.is_star, items[:position])):
-        return _at_position(scope, number, _select_list(trial, items))
+        return _at_position(scope, number, select_list.bind(trial, items))
     item = items[position - 1]
     if type(item) is exp.Alias:
         trial.unbound.pop(scope.statement.name(item.args["alias"]), None)
-    return _item(Binder(trial, lateral_aliases(scope)), item.unalias(), None)[0].term
+    return select_list.item(Binder(trial, lateral_aliases(scope)), item.unalias(), None)[0].term
 
 
 def _at_position(scope: Scope, number: exp.Expr, outputs: Sequence[Output]) -> Term:
@@ -270,8 +217,21 @@ def _output_or_value(scope: Scope, node: exp.Expr, outputs: Sequence[Output]) ->
 
 
 def sort_keys(scope: Scope, order: exp.Expr | None, outputs: Sequence[Output]) -> tuple[Term, ...]:
-    items = order.expressions if order else []
-    return tuple(calls.sort_key(_output_or_value(scope, item.this, outputs), item, Binder(scope)) for item in items)
+    if order is None:
+        return ()
+    items = order.expressions
+    values = [_output_or_value(scope, item.this if type(item) is exp.Ordered else item, outputs) for item in items]
+    keys = tuple(calls.sort_key(value, item, Binder(scope)) for value, item in zip(values, items, strict=True))
+    # WITH FILL adds rows, by its own key and those before it.
+    for position, item in enumerate([*items, order], 1):
+        scope.rows = leftovers.kept(scope.rows, item, scope.statement.dialect, "ORDER BY", *keys[:position])
+    return keys
+
+
+def _partial_order(scope: Scope, node: exp.Select, outputs: Sequence[Output]) -> tuple[Term, ...]:
+    """Spark's SORT BY orders each partition, so it is no ORDER BY, and yet decides what a LIMIT keeps."""
+    clauses = [key for key in ("distribute", "sort", "cluster") if node.args.get(key)]
+    return tuple(Term(terms.CALL, f"{key.upper()}_BY", sort_keys(scope, node.args[key], outputs)) for key in clauses)
 
 
 def _sorted_by(order: Sequence[Term]) -> list[Term]:
@@ -304,7 +264,7 @@ def _match_recognize(scope: Scope, node: exp.Expr) -> None:
     text = Term(terms.LITERAL, node.sql(scope.statement.dialect.parser, comments=False, normalize=True).strip())
     value = Term(terms.CALL, "MATCH", (text, *read))
     scope.rows = rows.step("match", scope.rows, rows.condition("MATCH_RECOGNIZE", value))
-    outputs = [Output(STAR, terms.anchored("rows", names.field_of(value, STAR), scope.rows))]
+    outputs = [Output(STAR, terms.anchored("rows", structs.field_of(value, STAR), scope.rows))]
     alias = node.args.get("alias")
     scope.sources, scope.keys = (
         [Source(scope.statement.name(alias.this) if alias else None, outputs, scope.relations)],

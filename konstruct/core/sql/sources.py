@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from konstruct.core.sql import calls, names, parsing, rows, terms, vocabulary
+from konstruct.core.sql import calls, generators, leftovers, names, parsing, rows, structs, terms, vocabulary
 from konstruct.core.sql.expressions import Binder
 from konstruct.core.sql.records import Shape
 from konstruct.core.sql.scope import Output, Query, Scope, Source, scan
@@ -50,6 +50,10 @@ def bind(scope: Scope, node: exp.Expr) -> Item:
         return replace(item, rows=rows.step("FINAL", item.rows, _remark("FROM", "FINAL")))
     if type(node) is exp.Table and type(node.this) in (exp.Identifier, exp.Dot) and node.name:
         return _table(scope, node)
+    if node.args.get("rows_from"):
+        return _rows_from(scope, node)
+    if type(node) is exp.AtIndex or (type(node) is exp.Pivot and type(node.this) in (exp.AtIndex, exp.Alias)):
+        return _members(scope, node)
     inner = node.this if type(node) in (exp.Lateral, exp.Table, exp.TableFromRows) else node
     while calls.name_of(inner) == "TABLE":
         inner = inner.expressions[0]
@@ -116,7 +120,7 @@ def _table(scope: Scope, node: exp.Table) -> Item:
     else:
         found = statement.tables(tuple(part.name.lower() for part in node.parts))
         query = scan(found) if isinstance(found, Shape) else found
-    item = aliased(scope, _sampled(scope, query, node), node, path[-1])
+    item = aliased(scope, _as_written(scope, query, node), node, path[-1])
     if not node.alias:
         item.sources[0].qualifier = tuple(part.name.lower() for part in node.parts[:-1])
     return item
@@ -128,13 +132,9 @@ def _is_visible(scope: Scope | None, alias: str) -> bool:
     return scope is not None
 
 
-def _sampled(scope: Scope, query: Query, node: exp.Expr) -> Query:
-    """`query` after TABLESAMPLE or time travel."""
-    for key in ("sample", "version", "when", "changes"):
-        if clause := node.args.get(key):
-            text = clause.sql(scope.statement.dialect.parser, comments=False).strip()
-            query = replace(query, rows=rows.step(key, query.rows, _remark("FROM", text)))
-    return query
+def _as_written(scope: Scope, query: Query, node: exp.Expr) -> Query:
+    """`query` after TABLESAMPLE, time travel, ONLY and the like."""
+    return replace(query, rows=leftovers.kept(query.rows, node, scope.statement.dialect, "FROM"))
 
 
 def _derived(scope: Scope, node: exp.Expr, inner: exp.Expr) -> Item:
@@ -147,7 +147,7 @@ def _derived(scope: Scope, node: exp.Expr, inner: exp.Expr) -> Item:
         lateral = rows.step("lateral", query.rows)
         outputs = [output.valued(terms.anchored("lateral rows", output.term, lateral)) for output in query.outputs]
         query = Query(outputs, lateral, query.relations, query.roles)
-    return aliased(scope, _sampled(scope, query, node), node if node.args.get("alias") else inner)
+    return aliased(scope, _as_written(scope, query, node), node if node.args.get("alias") else inner)
 
 
 def values(scope: Scope, node: exp.Values) -> Query:
@@ -184,15 +184,22 @@ def _elements(scope: Scope, arrays: list[Output], named: exp.Expr, unnest: exp.E
         Output("unnest", Term(terms.CALL, "UNNEST", (array.term,)), parsing.element_type(array.data_type, dialect))
         for array in arrays
     ]
-    fields = _fields_of_element(scope, columns[0]) if columns else []
+    listed = structs.listed_fields(arrays[0].term, dialect) if len(arrays) == 1 else []
+    listed = [column.valued(Term(terms.CALL, "UNNEST", (column.term,))) for column in listed]
+    if listed and all(column.name for column in listed):
+        fields = listed
+    else:
+        fields = _fields_of_element(scope, columns[0]) if columns else []
     if dialect.parser in ("bigquery", "redshift"):
         # The alias names the element; a struct's fields are columns too.
         element = replace(columns[0], name=given[0] if given else table or "f0_")
         columns = [element, *(fields if (fields and fields[0].name != STAR) or not alias else [])]
         table = None
+    elif len(given) == len(listed) > 1:
+        columns = [replace(column, name=name) for column, name in zip(listed, given, strict=True)]
     elif len(arrays) == 1 and len(given) > 1:
         # One map, or one array of rows, fills several columns.
-        columns = [Output(name, names.field_of(columns[0].term, str(n))) for n, name in enumerate(given, 1)]
+        columns = [Output(name, structs.field_of(columns[0].term, str(n))) for n, name in enumerate(given, 1)]
     elif given or dialect.parser != "trino":
         default = [table or "unnest"] if dialect.parser == "postgres" else []
         columns = [
@@ -214,8 +221,8 @@ def _elements(scope: Scope, arrays: list[Output], named: exp.Expr, unnest: exp.E
 def _fields_of_element(scope: Scope, element: Output) -> list[Output]:
     fields = parsing.struct_fields(element.data_type, scope.statement.dialect)
     if element.data_type is None:
-        return [Output(STAR, names.field_of(element.term, STAR))]
-    return [Output(name, names.field_of(element.term, name), kind) for name, kind in fields]
+        return [Output(STAR, structs.field_of(element.term, STAR))]
+    return [Output(name, structs.field_of(element.term, name), kind) for name, kind in fields]
 
 
 def _function(scope: Scope, node: exp.Expr, call: exp.Expr) -> Item:
@@ -239,12 +246,38 @@ def _function(scope: Scope, node: exp.Expr, call: exp.Expr) -> Item:
     elif STAR in known and alias and alias.columns:
         known = [str(position) for position in range(1, len(alias.columns) + 1)]
     columns = [
-        Output(column, value if len(known) == 1 != (column == STAR) else names.field_of(value, column))
+        Output(column, value if len(known) == 1 != (column == STAR) else structs.field_of(value, column))
         for column in known
     ]
+    exact = generators.spark_columns(binder, call, value)
+    if exact and all(column.name != STAR for column in exact) and len(known) in (1, len(exact)):
+        columns = exact
     if node.args.get("ordinality"):
         columns.append(Output("ordinality", Term(terms.CALL, "POSITION_IN", (value,))))
-    return aliased(scope, _generated(value, columns), node, name.lower() or None)
+    return aliased(scope, _as_written(scope, _generated(value, columns), node), node, name.lower() or None)
+
+
+def _rows_from(scope: Scope, node: exp.Expr) -> Item:
+    """Postgres's ROWS FROM sets the results of several functions side by side."""
+    parts = [bind(scope, function) for function in node.args["rows_from"]]
+    whole = Term(terms.CALL, "ROWS FROM", tuple(part.rows.args[1].args[0] for part in parts))
+    columns = [output for part in parts for output in part.flattened().outputs]
+    if node.args.get("ordinality"):
+        columns.append(Output("ordinality", Term(terms.CALL, "POSITION_IN", (whole,))))
+    return aliased(scope, _generated(whole, columns), node)
+
+
+def _members(scope: Scope, node: exp.Expr) -> Item:
+    """Redshift's `t.list AS value AT position` and `UNPIVOT t.object AS value AT key`."""
+    inner = node.this if type(node) is exp.Pivot else node
+    named = inner.this if type(inner) is exp.AtIndex else inner
+    whole = Term(terms.CALL, "UNPIVOT" if inner is not node else "UNNEST", (Binder(scope).term(named.this),))
+    columns = [Output(scope.statement.name(named.args["alias"]), whole)]
+    if named is not inner:
+        columns.append(
+            Output(scope.statement.dialect.fold(inner.expression.name), Term(terms.CALL, "POSITION_IN", (whole,)))
+        )
+    return aliased(scope, _generated(whole, columns), exp.Table())
 
 
 def array_join(scope: Scope, join: exp.Expr) -> Item:

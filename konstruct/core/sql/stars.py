@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from konstruct.core.sql import names, parsing, terms
+from konstruct.core.sql import names, parsing, structs, terms
 from konstruct.core.sql.records import UNKNOWN_COLUMNS, Problem, SqlError
 from konstruct.core.sql.scope import Output, Scope, Source
 from konstruct.core.sql.terms import STAR, Term
@@ -32,15 +32,29 @@ def expand(binder: Binder, node: exp.Expr) -> list[Output]:
     listed = _listed(binder, node)
     if pattern := star.args.get("ilike"):
         wildcards = pattern.name.lower().replace("%", "*").replace("_", "?")
-        listed = _matching(binder, listed, lambda name: fnmatchcase(name.lower(), wildcards), pattern.name)
+        listed = matching(binder, listed, lambda name: fnmatchcase(name.lower(), wildcards), pattern.name)
     for excluded in star.args.get("except_") or []:
-        listed = _changed(binder, listed, excluded, lambda output: None)
+        if excluded.is_string and binder.dialect.parser == "clickhouse":
+            listed = matching(binder, listed, _unlike(regex(excluded.name, excluded)), f"not {excluded.name}")
+        else:
+            listed = _changed(binder, listed, excluded, lambda output: None)
     for replacement in star.args.get("replace") or []:
         value = binder.output(replacement.this, binder.statement.name(replacement.args["alias"]))
         listed = _changed(binder, listed, replacement.args["alias"], _always(value))
     for renaming in star.args.get("rename") or []:
         listed = _changed(binder, listed, renaming.this, _renamed(binder.statement.name(renaming.args["alias"])))
     return [output for _, output in listed]
+
+
+def regex(pattern: str, node: exp.Expr) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise SqlError(f"columns are chosen by a bad pattern: {error}", parsing.line_of(node)) from None
+
+
+def _unlike(pattern: re.Pattern[str]) -> Callable[[str], bool]:
+    return lambda name: not pattern.search(name)
 
 
 def _always(value: Output) -> Callable[[Output], Output]:
@@ -69,8 +83,7 @@ def _listed(binder: Binder, node: exp.Expr) -> _Listed:
 
 
 def _struct_fields(binder: Binder, value: Output) -> _Listed:
-    fields = parsing.struct_fields(value.data_type, binder.dialect) or ((STAR, None),)
-    return [(None, Output(name, names.field_of(value.term, name), kind)) for name, kind in fields]
+    return [(None, output) for output in structs.fields(value, binder.dialect)]
 
 
 def _changed(binder: Binder, listed: _Listed, target: exp.Expr, change: Callable[[Output], Output | None]) -> _Listed:
@@ -100,7 +113,7 @@ def _changed(binder: Binder, listed: _Listed, target: exp.Expr, change: Callable
     return result
 
 
-def _matching(binder: Binder, listed: _Listed, wanted: Callable[[str], object], pattern: str) -> _Listed:
+def matching(binder: Binder, listed: _Listed, wanted: Callable[[str], object], pattern: str) -> _Listed:
     result: _Listed = []
     for source, output in listed:
         if output.name == STAR:
@@ -110,33 +123,6 @@ def _matching(binder: Binder, listed: _Listed, wanted: Callable[[str], object], 
         elif wanted(output.name):
             result.append((source, output))
     return result
-
-
-def is_column_pattern(node: exp.Expr) -> bool:
-    return type(node) is exp.Columns or (type(node) is exp.Anonymous and node.name.upper() == "COLUMNS")
-
-
-def pattern_columns(binder: Binder, node: exp.Expr) -> list[Output]:
-    """The columns that COLUMNS(...) picks."""
-    picker = node.this if type(node) is exp.Columns else next(iter(node.expressions), None)
-    if picker is not None and is_star(picker):
-        return expand(binder, picker)
-    listed = binder.scope.everything()
-    if picker is not None and picker.is_string:
-        try:
-            pattern = re.compile(picker.name)
-        except re.error as error:
-            raise SqlError(f"COLUMNS has a bad pattern: {error}", parsing.line_of(node)) from None
-        return [output for _, output in _matching(binder, listed, pattern.search, picker.name)]
-    if type(picker) is exp.Array and all(item.is_string for item in picker.expressions):
-        return [binder.lookup([binder.dialect.fold(item.name)], node) for item in picker.expressions]
-    raise SqlError("COLUMNS is read only with a star, a pattern or a list of names", parsing.line_of(node))
-
-
-def pattern_value(binder: Binder, node: exp.Expr) -> Term:
-    if binder.column is not None and not node.args.get("unpack"):
-        return binder.column.term
-    return Term(terms.CALL, "COLUMNS", tuple(output.term for output in pattern_columns(binder, node)))
 
 
 def by_position(scope: Scope, position: str, node: exp.Expr) -> Output:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from konstruct.core.sql.terms import STAR, Term
 
 # Binding takes a handful of Python frames for each level that the SQL nests.
 _FRAMES = 25 * parsing.DEEPEST_NESTING
+_JOIN_MARK = re.compile(r"\(\s*\+\s*\)")
 
 
 def analyse_query(sql: str, dialect: Dialect, tables: Tables, *, without_ctes: str = "") -> Analysis:
@@ -60,7 +62,7 @@ def bind_tree(
     tree: exp.Expr, tokens: list[Token], sql: str, dialect: Dialect, tables: Tables, seals: Seals | None = None
 ) -> tuple[Query, Notes]:
     lowered = sql.lower()
-    statement = Statement(dialect, tables, queries.bind, "columns" in lowered, seals)
+    statement = Statement(dialect, tables, queries.bind, "columns" in lowered, bool(_JOIN_MARK.search(sql)), seals)
     statement.notes.problems = dict.fromkeys(slips.problems(tokens, dialect))
     scope = Scope(statement)
     try:
@@ -97,6 +99,10 @@ def summarise(query: Query, notes: Notes) -> Analysis:
     values = [output.term for output in query.outputs]
     conditions = conditions_of(query.rows, values)
     everything = list(terms.walk([*values, query.rows]))
+    # The order in which rows arrive decides the value of LIST and its like.
+    ordering = [
+        key for term in everything if term.kind == terms.STEP and term.text == "sorted" for key in term.args[1:]
+    ]
     gaps = list(notes.gaps)
     if any(term.kind == terms.EITHER and not _is_star(term) for term in everything):
         gaps.append("a bare column name could come from several relations with unknown columns")
@@ -106,7 +112,7 @@ def summarise(query: Query, notes: Notes) -> Analysis:
         rows=query.rows.digest.hex(),
         conditions=list(dict.fromkeys(condition.text() for condition in conditions)),
         relations=[term.text for term in everything if term.kind == terms.SCAN and term.text],
-        references=terms.columns_in(*(condition.value for condition in conditions)),
+        references=terms.columns_in(*(condition.value for condition in conditions), *ordering),
         reads=list(notes.reads),
         problems=list(notes.problems),
         gaps=gaps,

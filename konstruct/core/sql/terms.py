@@ -18,7 +18,7 @@ CANONICAL_VERSION = 1
 COLUMN = "column"  # text: its name; args: the scan it is read from
 LITERAL = "literal"  # text: its SQL
 OPERATOR = "operator"  # text: the operator
-CALL = "call"  # text: the function's name
+CALL = "call"  # text: the function's name; label: another name or a template, as it was written
 FORM = "form"  # any other syntax; text: its identity; label: a template with a {} for each argument
 SET = "set"  # arguments whose order and repeats do not matter
 ANCHORED = "anchored"  # args: a value, and the rows it is computed over; text: how it depends on them
@@ -43,6 +43,7 @@ STAR = "*"
 _UNORDERED_KINDS = frozenset({SET, BRANCHES, EITHER, BLOCK, UNION_ALL})
 _UNORDERED_OPERATORS = frozenset({"AND", "OR", "=", "<>", "+", "*", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"})
 _MIRRORED = {">": "<", ">=": "<="}
+_LISTS = {"{} IN ({})": ("OR", "="), "{} NOT IN ({})": ("AND", "<>")}
 _LARGEST_SIZE = 1 << 30
 
 
@@ -58,6 +59,37 @@ def _digest(kind: str, text: str, parts: list[bytes]) -> bytes:
     return blake2b(f"{kind} {len(parts)} {text}".encode() + b"".join(parts), digest_size=16).digest()
 
 
+def _operands(term: Term, connective: str) -> list[bytes]:
+    """The digests that `term` brings to an AND or an OR. `k IN (1, 2)` brings those of `k = 1` and `k = 2`."""
+    if term.kind == OPERATOR and term.text == connective:
+        return [part for arg in term.args for part in _operands(arg, connective)]
+    if term.kind == FORM and term.text in _LISTS and _LISTS[term.text][0] == connective:
+        value, options = term.args
+        if _are_literals_of_one_type(options.args):
+            return [_digest(OPERATOR, _LISTS[term.text][1], [value.digest, option.digest]) for option in options.args]
+    return [term.digest]
+
+
+def _are_literals_of_one_type(options: Sequence[Term]) -> bool:
+    """A list of mixed types is cast to one of them, which separate comparisons are not."""
+    if len(options) < 2 or any(option.kind != LITERAL for option in options):
+        return False
+    return all(o.text.startswith("'") for o in options) or all(o.text.lstrip("-").isdigit() for o in options)
+
+
+def _digest_of(term: Term) -> bytes:
+    kind, text, args = term.kind, term.text, term.args
+    if kind == OPERATOR and text in ("AND", "OR"):
+        return _digest(kind, text, _operands(term, text))
+    if kind == FORM and text in _LISTS and _are_literals_of_one_type(args[1].args):
+        return _digest(OPERATOR, _LISTS[text][0], _operands(term, _LISTS[text][0]))
+    if kind == BLOCK:
+        parts = [arg.digest for arg in args if arg.kind != CONDITION]
+        tests = (part for arg in args if arg.kind == CONDITION for part in _operands(arg.args[0], "AND"))
+        return _digest(kind, text, [*parts, *(b"?" + test for test in tests)])
+    return _digest(kind, text, [arg.digest for arg in args])
+
+
 class Term:
     """One node of the DAG. `label` only affects printing; `size` counts it as a tree, leaving out rows."""
 
@@ -68,7 +100,7 @@ class Term:
         self.text = text
         self.args = args
         self.label = label
-        self.digest: bytes = _digest(kind, text, [arg.digest for arg in args])
+        self.digest: bytes = _digest_of(self)
         size = 1
         for arg in value_args(self):
             size += arg.size

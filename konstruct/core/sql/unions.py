@@ -7,13 +7,15 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from konstruct.core.sql import logic, parsing, rows, terms
+from konstruct.core.sql import leftovers, logic, parsing, rows, terms
 from konstruct.core.sql.records import Problem
 from konstruct.core.sql.scope import Output, Query, Scope
 from konstruct.core.sql.selects import signed
 from konstruct.core.sql.terms import STAR, Term
 
-_MODIFIERS = ("with_", "order", "limit", "offset", "alias")
+_UNMODIFIED = ("this", "expression", "distinct", "by_name", "side", "kind", "on")
+# Past this many branches a nested union stays nested, so that doubling one stays linear.
+_MOST_SPLICED_BRANCHES = 100
 
 
 def bind(node: exp.SetOperation, scope: Scope) -> Query:
@@ -31,12 +33,20 @@ def bind(node: exp.SetOperation, scope: Scope) -> Query:
     return branches[0]
 
 
-def _operation(node: exp.Expr) -> tuple[str, bool, bool]:
-    return node.key, bool(node.args.get("distinct")), bool(node.args.get("by_name"))
+def _operation(node: exp.Expr) -> tuple[str, bool, bool, str]:
+    return node.key, bool(node.args.get("distinct")), bool(node.args.get("by_name")), _matching(node)
+
+
+def _matching(node: exp.Expr) -> str:
+    """Which names BigQuery keeps when it matches by name; nothing where it keeps all."""
+    if node.args.get("on"):
+        return f"ON ({', '.join(column.name.lower() for column in node.args['on'])})"
+    mode = (node.text("side") or node.text("kind")).upper()
+    return mode if mode in ("LEFT", "INNER") else ""
 
 
 def _is_modified(node: exp.Expr) -> bool:
-    return any(node.args.get(key) for key in _MODIFIERS)
+    return any(value for key, value in node.args.items() if key not in _UNMODIFIED)
 
 
 def _operands(scope: Scope, node: exp.Expr, parent: exp.Expr) -> list[Query]:
@@ -66,17 +76,15 @@ def combine(scope: Scope, node: exp.Expr, branches: list[Query]) -> Query:
     inputs = [branch.rows for branch in branches]
     if any(branch.open for branch in branches) and not node.args.get("by_name"):
         inputs = [_with_order_of_columns(branch) for branch in branches]
-    result = Term(terms.UNION_ALL, "", tuple(inputs))
-    # Branches over the same rows are told apart by their order.
-    seen: Counter[bytes] = Counter()
-    places = []
-    for branch in inputs:
-        seen[branch.digest] += 1
-        places.append(f"branch {seen[branch.digest]}")
+    elif any(branch.open for branch in branches) and (mode := _matching(node)):
+        inputs[0] = leftovers.noted(inputs[0], "layout", "UNION COLUMNS", mode)
+    parts = [part for over, own in zip(inputs, layout, strict=True) for part in _spliced(over, [o.term for o in own])]
+    inputs = [over for over, _ in parts]
+    result, places = Term(terms.UNION_ALL, "", tuple(inputs)), _places(inputs)
     outputs = []
-    for column in zip(*layout, strict=True):
-        values = zip(places, column, inputs, strict=True)
-        term = Term(terms.BRANCHES, "", tuple(terms.anchored(place, o.term, over) for place, o, over in values))
+    for position, column in enumerate(zip(*layout, strict=True)):
+        values = (terms.anchored(place, own[position], over) for place, (over, own) in zip(places, parts, strict=True))
+        term = Term(terms.BRANCHES, "", tuple(values))
         data_type = column[0].data_type if len({output.data_type for output in column}) == 1 else None
         outputs.append(
             Output(column[0].name, terms.anchored("rows", term, result), data_type, column[0].starred, column[0].absent)
@@ -84,6 +92,30 @@ def combine(scope: Scope, node: exp.Expr, branches: list[Query]) -> Query:
     if is_distinct:
         result = rows.grouped(result, [signed(output) for output in outputs], "UNION DISTINCT")
     return Query(outputs, result, relations, roles)
+
+
+def _places(inputs: Sequence[Term]) -> list[str]:
+    """Branches over the same rows are told apart by their order."""
+    seen: Counter[bytes] = Counter()
+    places = []
+    for branch in inputs:
+        seen[branch.digest] += 1
+        places.append(f"branch {seen[branch.digest]}")
+    return places
+
+
+def _spliced(over: Term, values: list[Term]) -> list[tuple[Term, list[Term]]]:
+    """A branch's rows and values; for one that only hands on a UNION ALL, those of each branch of that."""
+
+    def is_handed_on(value: Term) -> bool:
+        is_over_union = value.kind == terms.ANCHORED and value.args[1].digest == over.digest
+        return is_over_union and value.text == "rows" and value.args[0].kind == terms.BRANCHES
+
+    if over.kind != terms.UNION_ALL or len(over.args) > _MOST_SPLICED_BRANCHES or not all(map(is_handed_on, values)):
+        return [(over, values)]
+    columns = [{(cell.text, cell.args[1].digest): cell.args[0] for cell in value.args[0].args} for value in values]
+    branches = zip(_places(over.args), over.args, strict=True)
+    return [(branch, [column[place, branch.digest] for column in columns]) for place, branch in branches]
 
 
 def _listed(outputs: Sequence[Output]) -> Term:
@@ -102,7 +134,7 @@ def _aligned(scope: Scope, node: exp.Expr, branches: list[Query]) -> list[list[O
     """Each branch's outputs in the order, and under the names, of the result."""
     first = branches[0].outputs
     if node.args.get("by_name"):
-        wanted = list(dict.fromkeys(output.name for branch in branches for output in branch.outputs))
+        wanted = _kept_names(scope, node, branches)
         return [[_by_name(branch, name) for name in wanted] for branch in branches]
     if any(branch.open for branch in branches):
         closed = next((branch.outputs for branch in branches if not branch.open), None)
@@ -121,6 +153,16 @@ def _aligned(scope: Scope, node: exp.Expr, branches: list[Query]) -> list[list[O
         _check_in_step(scope, node, branches[0], branch)
     lost = Output("", Term(terms.UNKNOWN, "?"))
     return [(branch.outputs + [lost] * len(first))[: len(first)] for branch in branches]
+
+
+def _kept_names(scope: Scope, node: exp.Expr, branches: list[Query]) -> list[str]:
+    mode = _matching(node)
+    if mode.startswith("ON"):
+        return [scope.statement.name(column.this) for column in node.args["on"]]
+    names = dict.fromkeys(output.name for branch in branches for output in branch.outputs)
+    deciding = branches if mode == "INNER" else branches[:1] if mode == "LEFT" else []
+    held = [{output.name for output in branch.outputs} for branch in deciding]
+    return [name for name in names if all(name in own or STAR in own for own in held)]
 
 
 def _by_name(branch: Query, name: str) -> Output:

@@ -58,8 +58,6 @@ NULL_PRESERVING = _words("""
     ABS CEIL CEILING DATE FLOOR LENGTH LOWER LTRIM MD5 NULLIF REPLACE ROUND RTRIM SIGN SQRT TRIM UPPER
 """)
 
-SYNONYMS = {"IFNULL": "COALESCE", "NVL": "COALESCE", "CEILING": "CEIL", "POW": "POWER"}
-
 # Functions that take the unit first, as a bare word, in the dialects that allow one.
 UNIT_FIRST = _words("""
     DATEADD DATEDIFF DATESUB DATE_ADD DATE_DIFF DATE_PART DATE_SUB DATE_TRUNC TIMEADD TIMEDIFF TIMESTAMPADD
@@ -106,4 +104,4 @@ SINGLE_COLUMN_FUNCTIONS = _words("GENERATE_SERIES RANGE REGEXP_SPLIT_TO_TABLE")
 
 
 def is_aggregate(name: str) -> bool:
-    return name in AGGREGATES or name.endswith("_AGG")
+    return name in AGGREGATES or name.endswith("_AGG") or name.startswith("APPROXIMATE ")
