@@ -116,6 +116,16 @@ class Repository:
         refs = self.run("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes").splitlines()
         targets = dict(line.split(" ", 1) for line in refs)
         declared = targets.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
+        remote = {ref for ref in targets if ref.startswith("refs/remotes/origin/")}
+        # In a shallow clone of one branch, origin/HEAD may name that branch, whatever the default is.
+        is_alone = declared not in ("", *_DEFAULT_BRANCHES) and len(remote) == 2 and bool(self._hint())
+        if is_alone and self.commit(f"refs/remotes/origin/{declared}") == self.commit(head):
+            if not any(f"refs/heads/{branch}" in targets for branch in _DEFAULT_BRANCHES):
+                raise GitError(
+                    f"the base is not at hand: this shallow clone holds only {declared}. Fetch the default branch, as"
+                    " in `git fetch --unshallow origin main:main`, and give it as --base."
+                )
+            declared = ""
         for branch in filter(None, (declared, *_DEFAULT_BRANCHES)):
             tips = [ref for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}") if ref in targets]
             if tips:

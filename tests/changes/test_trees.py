@@ -71,11 +71,18 @@ def test_a_shallow_clone_says_how_to_deepen_it(repo, tmp_path):
     fee_times(repo, 1).commit().git("checkout", "-qb", "work")
     fee_times(repo, 2).commit().git("clone", "-q", "--depth=1", repo.root.as_uri(), str(tmp_path / "shallow"))
     shallow = Repo(tmp_path / "shallow")
+    with pytest.raises(DiffError, match="the base is not at hand"):
+        shallow.gate(base=None)
     shallow.git("remote", "set-head", "origin", "--delete")
     for base in (None, "HEAD~1"):
         with pytest.raises(DiffError, match="git fetch --unshallow"):
             shallow.gate(base=base)
     assert shallow.gate().passed
+
+
+def test_a_shallow_clone_of_the_default_branch_is_its_own_base(repo, tmp_path):
+    fee_times(repo, 1).commit().git("clone", "-q", "--depth=1", repo.root.as_uri(), str(tmp_path / "shallow"))
+    assert formulas(fee_times(Repo(tmp_path / "shallow"), 2).diff(base=None)) == [("loans.fee * 1", "loans.fee * 2")]
 
 
 def test_without_git_a_build_works_and_a_diff_says_why_not(shop):
