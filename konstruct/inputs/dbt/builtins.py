@@ -21,7 +21,8 @@ from konstruct.core.sql.records import UNKNOWN_VALUE
 from konstruct.inputs.jinja import limits
 
 # The clock is frozen, so that two readings of one file agree. Only a comparison with a run of dbt sets it.
-CLOCK = ContextVar("clock", default=datetime.datetime(2030, 1, 1, tzinfo=datetime.UTC))
+# No two parts are alike and none is the first of its range, or truncating or swapping them would not show.
+CLOCK = ContextVar("clock", default=datetime.datetime(2031, 8, 21, 14, 37, 49, 526_000, tzinfo=datetime.UTC))
 DBT_VERSION = "1.11.0"
 MISSING: Any = object()
 

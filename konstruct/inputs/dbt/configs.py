@@ -18,8 +18,10 @@ ROW_SETTINGS = (
     "merge_exclude_columns", "event_time", "batch_size", "lookback", "begin", "strategy", "hard_deletes",
     "invalidate_hard_deletes", "dbt_valid_to_current",
 )  # fmt: skip
+# Lists whose order means nothing to an incremental model.
+UNORDERED_SETTINGS = ("unique_key", "incremental_predicates", "merge_update_columns", "merge_exclude_columns")
 _REWRITING = re.compile(r"(?<![\w.])(?<!, )(?<!grant )(update|delete|insert|merge|truncate)\s", re.I)
-_SECTIONS = {"test": ("data_tests", "tests")}
+_SECTIONS = {"test": ("data_tests", "tests"), "analysis": ("analyses",)}
 
 
 def from_project(spec: Mapping[str, Any], kind: str, fqn: Sequence[str]) -> list[dict[str, Any]]:

@@ -37,6 +37,7 @@ class Findings:
     queries: list[str] = field(default_factory=list)
     is_guess: bool = False  # whether the output rests on data, or on columns that are not all known
     looked_for_itself: bool = False  # whether an incremental run could render otherwise
+    semicolon: int | None = None  # the line of the output's closing one
 
 
 class Context(Mapping[str, Any]):
@@ -72,6 +73,10 @@ class Context(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(builtins.NAMES) + len(_MADE_ON_DEMAND)
+
+    def provide(self, **names: Any) -> None:
+        """Adds names that only some templates have."""
+        self._names |= names
 
     def built_in(self, name: str) -> Any:
         if name in _MADE_ON_DEMAND:

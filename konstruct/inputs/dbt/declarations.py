@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,9 @@ _PROPERTY_FOLDERS = ("model", "seed", "snapshot", "test", "macro")
 _Located = tuple[Package, str, str, Entry]  # with its file's path in the tree, and inside its folder
 
 
-def property_files(package: Package, memo: Memo) -> Iterator[tuple[str, str, Properties]]:
+def property_files(
+    package: Package, memo: Memo, only: Container[str] | None = None
+) -> Iterator[tuple[str, str, Properties]]:
     def parse(path: str) -> Properties:
         try:
             return properties.parse(package.tree.text(path))
@@ -35,7 +37,7 @@ def property_files(package: Package, memo: Memo) -> Iterator[tuple[str, str, Pro
         path: inner
         for kind in _PROPERTY_FOLDERS
         for path, inner in package.files(kind)
-        if path.endswith((".yml", ".yaml"))
+        if path.endswith((".yml", ".yaml")) and (only is None or path in only)
     }
     workers.each(memo, list(files), cached, lambda done: None)
     return ((path, inner, cached(path)) for path, inner in files.items())
@@ -111,6 +113,7 @@ def _describe(nodes: list[DbtNode], entries: list[_Located]) -> None:
         if node.kind in ("model", "seed", "snapshot"):
             for package_name in (node.package, ""):
                 by_name.setdefault((package_name, node.name), []).append(node)
+    first_paths: dict[DbtNode, str] = {}
     for package, path, _, entry in entries:
         if entry.section not in ("models", "seeds", "snapshots"):
             continue
@@ -120,8 +123,13 @@ def _describe(nodes: list[DbtNode], entries: list[_Located]) -> None:
             files += [entry.name] if version == entry.extra["latest"] else []
         described = (by_name.get((owner, file)) for owner in (package.name, "") for file in files)
         for node in next(filter(None, described), []):
-            if node.entry is None or node.package == package.name:
+            is_own = node.package == package.name and entry.section == f"{node.kind}s"
+            if is_own and node in first_paths:
+                node.describe(replace(entry, extra=entry.extra | {"also_in": first_paths[node]}), path)
+            elif node.entry is None or node.package == package.name:
                 node.describe(entry, path)
+            if is_own:
+                first_paths.setdefault(node, path.removeprefix(f"{package.folder}/"))
             if version is not None:
                 node.name, node.label = entry.name, f"{entry.name}.v{version}"
                 node.id = f"model.{node.package}.{node.label}"

@@ -61,13 +61,17 @@ def called(node: DbtNode) -> str:
     return f"{_NOUNS.get(node.kind, '')}{node.label}"
 
 
-def line_holding(project: DbtProject, node: DbtNode, word: str) -> int:
+def line_holding(project: DbtProject, node: DbtNode, word: str, after: str = "") -> int:
+    """The first line of a node that holds `word`, if possible right after the pattern `after`."""
     if node.test is not None or node.path.endswith((".yml", ".yaml")):
         return node.first_line
     try:
-        return node.first_line - 1 + source_line(project.text_of(node), "", None, word)
+        text = project.text_of(node)
     except FileError:
         return node.first_line
+    if after and (found := re.search(rf"{after}{re.escape(word)}\b", text, re.I)):
+        return node.first_line + text.count("\n", 0, found.end())
+    return node.first_line - 1 + source_line(text, "", None, word)
 
 
 def defects_of(project: DbtProject, node: DbtNode) -> list[Defect]:

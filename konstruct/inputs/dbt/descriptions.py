@@ -11,7 +11,7 @@ from konstruct.inputs.dbt.packages import Package
 from konstruct.inputs.dbt.project import DbtProject
 from konstruct.inputs.dbt.values import ValueRenderer, has_jinja
 
-_DOC_FOLDERS = ("docs", "model", "seed", "snapshot", "macro", "test")
+_DOC_FOLDERS = ("docs", "model", "seed", "snapshot", "macro", "test", "analysis")
 
 Describe = Callable[[str, str | None], str | None]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from konstruct.inputs.jinja.blocks import Blocks
 
 BUILT_IN = "dbt"
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
+_BUILD_FOLDERS = ("macros/materializations/", "macros/relations/")
+_STRATEGY = re.compile(r"get_incremental_\w+_sql|snapshot_\w+_strategy")
 _SUFFIXES = (".sql", ".jinja", ".jinja2", ".j2")
 
 
@@ -84,15 +87,36 @@ class MacroLibrary:
             for entry in map(as_dict, as_list(packages[0].spec.get("dispatch")))
         }
         self.by_package = {BUILT_IN: _built_in(settings, memo)}
+        self.materializations: list[Macro] = []
+        self.repeated: list[tuple[Macro, Macro]] = []  # a macro, and a later one of its name in the same package
         for package in packages:
             macros = self.by_package.setdefault(package.name, {})
-            for path in _macro_files(package):
+            for path in dict.fromkeys(_macro_files(package)):
                 found = file_blocks(package.tree, path, memo)
                 if found.error:
                     faults.append(Fault(f"the Jinja does not parse: {found.error}", path, found.line))
                 for block in found.found:
-                    if block.kind == "macro":
-                        macros[block.name] = Macro(package.name, block.name, path, block.line, block.source)
+                    macro = Macro(package.name, block.name, path, block.line, block.source)
+                    if block.kind == "materialization":
+                        self.materializations.append(macro)
+                    elif block.kind == "macro":
+                        self.repeated += [(macros[block.name], macro)] if block.name in macros else []
+                        macros[block.name] = macro
+
+    def defined(self) -> Iterator[Macro]:
+        """The macros of the project and its packages."""
+        return (macro for name, macros in self.by_package.items() if name != BUILT_IN for macro in macros.values())
+
+    def build_macros(self) -> list[Macro]:
+        """What the project puts in place of dbt's own way to build a relation. No render here runs these."""
+
+        def builds(name: str) -> bool:
+            prefix, _, bare = name.rpartition("__")
+            original = self.by_package[BUILT_IN].get(bare)
+            is_dbts = original is not None and original.path.startswith(_BUILD_FOLDERS) and bare != "is_incremental"
+            return prefix in ("", *self.prefixes) and (is_dbts or _STRATEGY.fullmatch(bare) is not None)
+
+        return [*self.materializations, *(macro for macro in self.by_package[self.root].values() if builds(macro.name))]
 
     def get(self, macro_id: str) -> Macro | None:
         package, _, name = macro_id.partition(".")

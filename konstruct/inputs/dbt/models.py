@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,11 +11,11 @@ from konstruct.core.errors import FileError
 from konstruct.core.memo import digest
 from konstruct.core.sql import compare
 from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, Problem, Shape, SqlError
-from konstruct.inputs.dbt import snapshots
+from konstruct.inputs.dbt import snapshots, sqltext
 from konstruct.inputs.dbt.adapter import NEEDS_DATA, SAVE_SOURCES
 from konstruct.inputs.dbt.context import Context
 from konstruct.inputs.dbt.lines import source_line
-from konstruct.inputs.dbt.nodes import DbtNode, Outcome
+from konstruct.inputs.dbt.nodes import DbtNode, Outcome, Slips
 from konstruct.inputs.dbt.parsing import RENDER_ERRORS
 from konstruct.inputs.dbt.project import SEPARATOR, DbtProject, Questions
 from konstruct.inputs.dbt.recall import Recalled, recall
@@ -120,7 +121,19 @@ def rendered_sql(context: Context, render: Render | None = None) -> str:
     context.note_package(node.package)
     with limits.limited():
         sql = render(context) if render else context.render(context.project.text_of(node))
+    context.found.semicolon = sqltext.closing_semicolon(sql)
     return snapshots.with_history_columns(sql, node) if node.kind == "snapshot" else sql
+
+
+def sql_of(project: DbtProject, node: DbtNode, render: Render | None = None) -> str:
+    """The SQL of each run of a node that renders, as one text."""
+    texts = []
+    for incremental in (False, True)[: max(len(project.outcome(node).analyses), 1)]:
+        context = Context(Questions(project), node, execute=True, incremental=incremental)
+        context.adapter.own_shape = project.outcome(node).shape if incremental else None
+        with suppress(*RENDER_ERRORS):
+            texts.append(rendered_sql(context, render))
+    return "\n".join(texts)
 
 
 def _keep(context: Context, outcome: Outcome) -> None:
@@ -160,9 +173,10 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analy
             else "Fix the SQL. If the warehouse accepts it, check `adapter` in konstruct.toml."
         )
         raise _Unreadable(Fault(str(error), node.path, line, remedy)) from None
+    _note_slips(context, outcome, sql, list(shapes))
     problems = [
         *analysis.problems,
-        *(problem for query in context.found.queries for problem in _probe(query, context, table)),
+        *(problem for query in context.found.queries for problem in probe(query, context, table)),
     ]
     if context.found.is_guess:
         problems = [replace(problem, is_certain=False) for problem in problems if problem.kind == "missing"]
@@ -181,6 +195,18 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analy
         # SQL that rests on a guess may well have more columns than the guess gave it.
         outcome.shape.open |= context.found.is_guess
     return analysis
+
+
+def _note_slips(context: Context, outcome: Outcome, sql: str, tables: list[tuple[str, ...]]) -> None:
+    node, found = context.node, context.found
+    bare = [parts[0] for parts in tables if len(parts) == 1 and parts[0] not in found.tables]
+    late = [ref for ref in found.refs if not ref.source and ref not in node.refs] if node.test is None else []
+    if bare or late or found.semicolon:
+        slips = outcome.slips = outcome.slips or Slips()
+        slips.bare_tables = sorted({*slips.bare_tables, *bare})
+        slips.late_refs = list(dict.fromkeys([*slips.late_refs, *late]))
+        if found.semicolon:
+            slips.semicolon = node.first_line - 1 + source_line(_source(context), sql, found.semicolon)
 
 
 def _analysed(sql: str, project: DbtProject, table: Callable[[tuple[str, ...]], Shape]) -> tuple[str, Analysis]:
@@ -214,7 +240,7 @@ def _dbts_own_sql(context: Context) -> str | None:
     return compiled.sql if compiled and is_current and not context.incremental else None
 
 
-def _probe(query: str, context: Context, table: Callable[[tuple[str, ...]], Shape]) -> list[Problem]:
+def probe(query: str, context: Context, table: Callable[[tuple[str, ...]], Shape]) -> list[Problem]:
     """The columns that a query run by the template reads and that are not there."""
     from konstruct.core.sql import summary
 
@@ -245,6 +271,23 @@ def shape_of(context: Context, parts: tuple[str, ...]) -> Shape:
         )
     shape: Shape = context.ask("shape", node_id)
     return shape
+
+
+def renamed_analyses(project: DbtProject, node: DbtNode, successors: dict[str, DbtNode]) -> list[Analysis]:
+    """A node's analyses as if each relation had the id and label of its successor."""
+
+    def analysis(incremental: bool) -> Analysis:
+        context = Context(Questions(project), node, execute=True, incremental=incremental)
+        context.adapter.own_shape = project.outcome(node).shape if incremental else None
+
+        def table(parts: tuple[str, ...]) -> Shape:
+            shape = shape_of(context, parts)
+            successor = successors.get(shape.id)
+            return replace(shape, id=successor.id, label=successor.label) if successor else shape
+
+        return _analysed(rendered_sql(context), project, table)[1]
+
+    return [analysis(bool(run)) for run in range(len(project.outcome(node).analyses))]
 
 
 def expanded_query(

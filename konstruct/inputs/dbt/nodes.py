@@ -117,6 +117,15 @@ class Gap:
 
 
 @dataclass(slots=True)
+class Slips:
+    """What a query does that is a mistake in some settings only."""
+
+    bare_tables: list[str] = field(default_factory=list)  # one-part names that no CTE or ref explains
+    late_refs: list[Ref] = field(default_factory=list)  # those that parsing did not find
+    semicolon: int | None = None  # the line of the one that it ends with
+
+
+@dataclass(slots=True)
 class Outcome:
     """What reading one node found. It is small: the analyses stay in the cache under their keys."""
 
@@ -129,6 +138,7 @@ class Outcome:
     gaps: list[Gap] = field(default_factory=list)
     failure: Fault | None = None
     inputs: dict[str, str] = field(default_factory=dict)  # each macro, var and setting used, with a digest of it
+    slips: Slips | None = None
 
     @property
     def is_blind(self) -> bool:

@@ -17,6 +17,7 @@ PROJECT_FILE = "dbt_project.yml"
 DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
 
 _DEFAULT_PATHS = {"model": "models", "seed": "seeds", "snapshot": "snapshots", "test": "tests", "macro": "macros"}
+_DEFAULT_PATHS |= {"analysis": "analyses"}
 _OLDER_KEYS = {"model": "source-paths", "seed": "data-paths"}
 
 

@@ -115,6 +115,19 @@ def _parse(
     return Parsed(_plain(config), relation, list(context.found.refs)), is_repeatable
 
 
+def refs_in(project: DbtProject, node: DbtNode, texts: list[str]) -> tuple[list[Ref], bool]:
+    """The refs that dbt finds on parsing `texts`, and whether those are all. A node that disables itself has none."""
+    context = Context(Questions(project), node, execute=False)
+    try:
+        with limits.limited():
+            for text in texts:
+                context.render(text)
+    except RENDER_ERRORS:
+        return list(context.found.refs), False
+    is_enabled = truthy(configs.merged([node.config, *context.found.config_calls]).get("enabled", True))
+    return list(context.found.refs) if is_enabled else [], True
+
+
 def _plain(config: dict[str, Any]) -> dict[str, Any]:
     """Configuration as the cache gives it back, so that a first reading equals a later one."""
     if limits.printed_size(config) > limits.LARGEST_VALUE:

@@ -72,6 +72,10 @@ class DbtProject:
         kinds = ("model", "seed", "snapshot", "test", "macro")
         return {folder for p in own for folder in (p.folder, *(found for kind in kinds for found in p.folders(kind)))}
 
+    @property
+    def lacks_a_package(self) -> bool:
+        return any(fault.kind == "not installed" for fault in self.faults)
+
     def text_of(self, node: DbtNode) -> str:
         return self.packages[node.package].tree.text(node.path) if node.code is None else node.code
 
@@ -199,6 +203,14 @@ class Questions:
         question = SEPARATOR.join([topic, *[str(arg).replace(SEPARATOR, " ") for arg in args]])
         answer, self.asked[question] = self.project.answer(question)
         return answer
+
+    def rest_on_the_environment(self) -> bool:
+        return reads_the_environment(self.asked)
+
+
+def reads_the_environment(asked: dict[str, str]) -> bool:
+    """Whether a template looked at its target or at an environment variable."""
+    return "target" in asked or any(question.startswith(f"env{SEPARATOR}") for question in asked)
 
 
 def _name(project: DbtProject, package: str, name: str) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from konstruct.core import yamlio
 from konstruct.core.errors import FileError
+from konstruct.inputs.dbt.mentions import Mention, mentions_in
 from konstruct.inputs.dbt.packages import as_dict, as_list
 
 _TEST_SETTINGS = frozenset(
@@ -29,7 +30,13 @@ class TestSpec:
 
     @property
     def only_names_a_column(self) -> bool:
-        return self.macro in ("unique", "not_null", "accepted_values") and "where" not in self.config
+        is_plain = "where" not in self.config and not self.has_template
+        return is_plain and self.macro in ("unique", "not_null", "accepted_values")
+
+    @property
+    def has_template(self) -> bool:
+        text = str(self.arguments)
+        return "{{" in text or "{%" in text or "var(" in text
 
 
 @dataclass
@@ -62,6 +69,7 @@ class Properties:
     entries: list[Entry] = field(default_factory=list)
     errors: list[tuple[str, int | None]] = field(default_factory=list)
     is_readable: bool = True
+    mentions: list[Mention] = field(default_factory=list)
 
 
 def parse(text: str) -> Properties:
@@ -76,6 +84,7 @@ def parse(text: str) -> Properties:
                 result.entries += read(section, _named(item, f"an item of '{section}'", _line(document)))
             except FileError as error:
                 result.errors.append((str(error), error.line))
+    result.mentions = list(mentions_in(document or {}))
     return result
 
 
@@ -134,9 +143,22 @@ def _relation(section: str, item: dict[str, Any]) -> Entry:
             ColumnSpec(name, description, data_type, quote, _line(column), config.get("meta"), config.get("tags"))
         )
         entry.tests += _tests(column, f'"{name}"' if quote else name)
+    if section != "sources":
+        entry.config = {key: item[key] for key in ("access", "group") if key in item} | entry.config
+        entry.extra |= _constraints(item)
     if section == "snapshots" and item.get("relation"):
         entry.extra["relation"] = str(item["relation"])
     return entry
+
+
+def _constraints(item: dict[str, Any]) -> dict[str, Any]:
+    own = [as_dict(constraint) for constraint in as_list(item.get("constraints"))]
+    on_columns = [c for column in as_list(item.get("columns")) for c in as_list(as_dict(column).get("constraints"))]
+    found = {
+        "constrained": [[c.get("type"), str(name), _line(c)] for c in own for name in as_list(c.get("columns"))],
+        "has_foreign_key": any(as_dict(c).get("type") == "foreign_key" for c in (*own, *on_columns)),
+    }
+    return {key: value for key, value in found.items() if value}
 
 
 def _models(section: str, item: dict[str, Any]) -> list[Entry]:
@@ -152,7 +174,7 @@ def _models(section: str, item: dict[str, Any]) -> list[Entry]:
         merged["config"] = as_dict(item.get("config")) | as_dict(version.get("config"))
         merged.line = _line(version)
         entry = _relation(section, merged)
-        entry.extra = {"version": str(version["v"]), "latest": latest, "defined_in": _text(version.get("defined_in"))}
+        entry.extra |= {"version": str(version["v"]), "latest": latest, "defined_in": _text(version.get("defined_in"))}
         entries.append(entry)
     return entries
 
@@ -209,6 +231,9 @@ def _unit_test(section: str, item: dict[str, Any]) -> list[Entry]:
         (subject if fixture.get("input") == "this" else str(fixture.get("input")), fixture) for fixture in given
     ]
     entry.extra["model"] = str(item.get("model"))
+    entry.extra["has_overrides"] = any(
+        name != "is_incremental" for names in as_dict(item.get("overrides")).values() for name in as_dict(names)
+    )
     entry.extra["fixtures"] = [[call, _fixture_columns(rows), _text(rows.get("fixture"))] for call, rows in fixtures]
     return [entry]
 

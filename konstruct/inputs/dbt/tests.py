@@ -13,8 +13,10 @@ from konstruct.inputs.dbt.context import Context
 from konstruct.inputs.dbt.macros import BUILT_IN
 from konstruct.inputs.dbt.nodes import DbtNode, Outcome, Ref
 from konstruct.inputs.dbt.project import DbtProject
+from konstruct.inputs.dbt.settings import Fault
 
-_BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
+# dbt's own tests, and the arguments that each needs besides its column.
+_BUILT_IN_TESTS = {"unique": (), "not_null": (), "accepted_values": ("values",), "relationships": ("to", "field")}
 _PLAIN_NAME = re.compile(r'\w+|"[^"]+"|`[^`]+`')
 _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*", re.S)
 
@@ -27,6 +29,13 @@ def tests_on(project: DbtProject, subject: DbtNode) -> list[DbtNode]:
             parsing.configure(project, test)
         project.generic_tests[subject.id] = [test for test in tests if test.enabled]
     return project.generic_tests[subject.id]
+
+
+def key_of(test: DbtNode) -> str:
+    """What a generic test checks, whatever its relation is called."""
+    spec = test.test
+    assert spec is not None
+    return digest(spec.name, spec.macro, spec.column, spec.arguments, spec.config.get("where"))
 
 
 def named_columns(project: DbtProject, test: DbtNode) -> list[tuple[DbtNode, str]]:
@@ -54,13 +63,37 @@ def has_column(shape: Shape, name: str) -> bool:
     return name in shape.columns or (shape.open and name not in shape.absent)
 
 
+def _is_dbts_own(project: DbtProject, test: DbtNode) -> bool:
+    assert test.test is not None
+    name = f"test_{test.test.macro}"
+    chosen = project.macros.find(test.package, name), project.macros.dispatch(test.package, BUILT_IN, name)
+    return is_built_in(test.test.macro) and all(macro and macro.package == BUILT_IN for macro in chosen)
+
+
+def _needs_sql(project: DbtProject, test: DbtNode) -> bool:
+    spec = test.test
+    assert spec is not None
+    if not _is_dbts_own(project, test) or test.config.get("where") or spec.has_template:
+        return True
+    has_usual_arguments = spec.arguments.keys() == set(_BUILT_IN_TESTS[spec.macro])
+    return not has_usual_arguments or len(named_columns(project, test)) != 1 + (spec.macro == "relationships")
+
+
+def failure_of(project: DbtProject, test: DbtNode) -> Fault | None:
+    """Why a generic test does not render or parse. Its outcome leaves that out, and keeps the columns it names."""
+    if project.outcome(test).analyses or not _needs_sql(project, test):
+        return None
+    return models.read_sql_node(project, test, _render).failure
+
+
+def sql_of(project: DbtProject, test: DbtNode) -> str:
+    return models.sql_of(project, test, _render)
+
+
 def read_generic_test(project: DbtProject, test: DbtNode) -> Outcome:
     assert test.test is not None and test.tested is not None
-    spec = test.test
     named = named_columns(project, test)
-    macro = project.macros.find(test.package, f"test_{spec.macro}")
-    is_dbts_own = is_built_in(spec.macro) and macro is not None and macro.package == BUILT_IN
-    if not is_dbts_own or test.config.get("where") or len(named) != 1 + (spec.macro == "relationships"):
+    if _needs_sql(project, test):
         outcome = models.read_sql_node(project, test, _render)
         if outcome.failure is None:
             return outcome
@@ -98,7 +131,11 @@ def _render(context: Context) -> str:
     macro = (context.get(namespace) or {}).get(f"test_{name}") if namespace else context.get(f"test_{name}")
     if macro is None:
         raise TemplateError(f"there is no test '{spec.macro}'")
-    return str(macro(**{"model": model, **arguments}))
+    sql = str(macro(**{"model": model, **arguments}))
+    if is_built_in(spec.macro) and context.ask("name", test.package, f"test_{name}") == f"{BUILT_IN}.test_{name}":
+        for needed in (needed for needed in ("column_name", *_BUILT_IN_TESTS[name]) if needed not in arguments):
+            raise TemplateError(f"{name} needs the argument '{needed}'")
+    return sql
 
 
 def _argument(value: Any, context: Context) -> Any:

@@ -180,6 +180,12 @@ def run(
     return compiled.environment.concat(compiled.root_render_func(context)), context.vars
 
 
+def evaluate(expression: nodes.Node, names: Mapping[str, Any], constants: Mapping[str, Any]) -> Any:
+    """The value of one expression out of a parsed template."""
+    tree = nodes.Template([nodes.Assign(nodes.Name("_value", "store"), expression)]).set_lineno(1)
+    return run(environment().from_string(tree.set_environment(environment())), names, constants)[1]["_value"]  # type: ignore[arg-type]
+
+
 def describe(error: BaseException) -> tuple[str, list[tuple[str, int]]]:
     """What went wrong, and the template and line of each frame on the way there, outermost first."""
     frames = []
