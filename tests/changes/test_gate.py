@@ -89,7 +89,8 @@ def test_breaking(repo, title):
 def test_an_exposure_or_a_contract_can_break(shop):
     (finding,) = shop.edit("models/marts/customer_ltv.sql", "customer_id,", "customer_id, 1 as extra,").gate().findings
     assert "contract does not list" in finding.message
-    (finding,) = shop.write({"models/marts/customer_ltv.sql": None}).gate().findings
+    findings = shop.write({"models/marts/customer_ltv.sql": None}).gate().findings
+    (finding,) = (finding for finding in findings if finding.rule == "breaking")
     assert "exposure customer_dashboard" in finding.message
 
 

@@ -26,15 +26,9 @@ class Break:
 
 def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
     reshaped = {
-        edit.pair.latest.node.id: edit.pair.latest.node.name
+        edit.pair.latest.node.id: (edit.pair.old or edit.pair.latest).node.name
         for edit in edits
         if not (edit.pair.old and edit.pair.new) or edit.pair.old.outcome.shape != edit.pair.new.outcome.shape
-    }
-    # A file that was only moved or renamed keeps the defects it had.
-    removed = {
-        pair.old.node.content: pair.old
-        for pair in sides.pairs
-        if pair.new is None and pair.old and pair.old.node.entry_path != pair.old.node.path
     }
     # A custom test is a macro, and its arguments may be vars.
     has_new_code = any(
@@ -44,7 +38,7 @@ def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
     for pair in sides.pairs:
         if pair.new is not None and _may_have_broken(sides, pair, reshaped, has_new_code):
             now = defects_of(pair.new.project, pair.new.node)
-            old = pair.old or removed.get(pair.new.node.content)
+            old = pair.old or sides.moved_from(pair.new)
             known = {_identity(defect) for defect in defects_of(old.project, old.node)} if now and old else set()
             found += [d for d in now if _identity(d) not in known and not _is_doubtful(sides, pair, d)]
     found += _reads_hidden_by_stars(sides, edits)
@@ -77,7 +71,7 @@ def _is_doubtful(sides: Sides, pair: Pair, defect: Defect) -> bool:
     new = pair.latest
     if defect.kind == "disabled" and defect.node.kind in ("test", "unit_test"):
         # dbt switches a test off with its model. That is news only if the test used to run.
-        return pair.old is None or (defect.node.test is not None and defect.node.id not in _test_ids(pair.old))
+        return pair.old is None or (defect.node.test is not None and defect.node.name not in _test_names(pair.old))
     if defect.kind == "lost":
         faults = new.project.faults
         # The entry of a source, or of a version, may be in a file that does not parse.
@@ -88,13 +82,14 @@ def _is_doubtful(sides: Sides, pair: Pair, defect: Defect) -> bool:
             for fault in faults
         ):
             return True
-        if any(fault.kind == "not installed" for fault in faults):
-            return all(other.new or other.latest.node.label != defect.name for other in sides.pairs)
+        if new.project.lacks_a_package:
+            gone = (p.old.node for p in sides.pairs if p.old and (not p.new or p.new.node.label != p.old.node.label))
+            return all(node.label != defect.name for node in gone)
     return False
 
 
-def _test_ids(version: Version) -> set[str]:
-    return {test.id for test in tests.tests_on(version.project, version.node)}
+def _test_names(version: Version) -> set[str]:
+    return {test.name for test in tests.tests_on(version.project, version.node)}
 
 
 def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:

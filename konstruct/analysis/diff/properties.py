@@ -36,14 +36,15 @@ def _compare(pair: Pair, change: YamlChange, describers: dict[DbtProject, Descri
     before, after = _tests(old), _tests(new)
     change.tests_added += [name for key, name in after.items() if key not in before]
     change.tests_removed += [name for key, name in before.items() if key not in after]
-    if node.kind == "source" and not (old and new):
-        (change.sources_added if new else change.sources_removed).append(node.label)
+    if node.kind == "source" and not (old and new and old.node.label == new.node.label):
+        change.sources_added += [new.node.label] if new else []
+        change.sources_removed += [old.node.label] if old else []
     elif node.kind == "exposure":
         facts = [version and version.node.entry and version.node.entry.extra for version in (old, new)]
         if facts[0] != facts[1]:
             change.exposures.append(f"{node.label} {'changed' if old and new else 'added' if new else 'removed'}")
     if old and new:
-        was, now = (_descriptions(version, describers[version.project]) for version in (old, new))
+        was, now = (_descriptions(version, node.label, describers[version.project]) for version in (old, new))
         change.descriptions += [label for label in now | was if was.get(label) != now.get(label)]
 
 
@@ -53,13 +54,14 @@ def _tests(version: Version | None) -> dict[str, str]:
         return {}
     node = version.node
     if node.kind == "unit_test":
-        return {node.id: node.name}
-    return {test.id: test.name for test in tests.tests_on(version.project, node)} if node.kind in RELATION_KINDS else {}
+        return {node.name: node.name}
+    found = tests.tests_on(version.project, node) if node.kind in RELATION_KINDS else []
+    return {tests.key_of(test): test.name for test in found}
 
 
-def _descriptions(version: Version, describe: Describe) -> dict[str, str | None]:
+def _descriptions(version: Version, label: str, describe: Describe) -> dict[str, str | None]:
     node, entry = version.node, version.node.entry
     if entry is None:
         return {}
-    texts = {node.label: entry.description} | {f"{node.label}.{c.name}": c.description for c in entry.columns}
-    return {label: " ".join((describe(node.package, text) or "").split()) or None for label, text in texts.items()}
+    texts = {label: entry.description} | {f"{label}.{c.name}": c.description for c in entry.columns}
+    return {name: " ".join((describe(node.package, text) or "").split()) or None for name, text in texts.items()}

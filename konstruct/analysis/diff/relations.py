@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from konstruct.analysis.diff import moves
+from konstruct.analysis.diff import branches, hooks, moves
+from konstruct.analysis.diff.code import Code
 from konstruct.analysis.diff.results import ColumnChange, RelationChange
 from konstruct.analysis.diff.sides import Pair, Sides, Version
 from konstruct.core.errors import located
 from konstruct.core.sql.compare import Differences, compare
 from konstruct.core.sql.records import Analysis
 from konstruct.inputs.dbt import configs
-from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.hooks import NODE_HOOKS
+from konstruct.inputs.dbt.models import analyses_of, renamed_analyses
 from konstruct.inputs.dbt.nodes import RELATION_KINDS
-from konstruct.inputs.dbt.project import SEPARATOR
+from konstruct.inputs.dbt.packages import as_list
+from konstruct.inputs.dbt.project import SEPARATOR, DbtProject
+from konstruct.inputs.dbt.settings import Fault
 
 _ON_INCREMENTAL_RUNS = " /* on incremental runs */"
 _COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
-# Settings that can rewrite a table's data after its query has run.
-_HOOK_SETTINGS = ("pre_hook", "post_hook", "sql_header")
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Edit:
     is_edited: bool = False  # its file, or a macro, var or setting that it uses
     differing: dict[str, str] = field(default_factory=dict)  # every column that differs, inherited ones too, and how
     rewrites_data: bool = False
+    skipped_branch: Fault | None = None  # an edited Jinja branch that was not taken
 
 
 def edits_of(sides: Sides) -> list[Edit]:
@@ -45,13 +48,21 @@ def edits_of(sides: Sides) -> list[Edit]:
     for pair in pairs:
         if pair.old is None or pair.new is None:
             edit = _added_or_removed(sides, pair)
-        elif _is_untouched(pair.old, pair.new):
-            continue
         else:
-            upstream = [
-                found for parent in pair.old.outcome.parents if (found := by_id.get((id(pair.new.project), parent)))
-            ]
-            edit = _modified(sides, pair.old, pair.new, Edit(pair, _change(sides, pair, "modified")), upstream, touched)
+            old, new, code = pair.old, pair.new, sides.code_of(pair.new.project)
+            skipped = branches.unchecked_branch(code, old, new)
+            if not skipped and _is_untouched(old, new) and not (code.reaching and hooks.may_differ(code, new)):
+                continue
+            parents = (sides.successors[key].id if key in sides.successors else key for key in old.outcome.parents)
+            upstream = [found for parent in parents if (found := by_id.get((id(new.project), parent)))]
+            edit = _modified(sides, old, new, Edit(pair, _change(sides, pair, "modified")), upstream, touched)
+            if skipped and edit.change.note is None:
+                place = located(sides.reader.workspace.shown(skipped.path or ""), skipped.line)
+                edit.is_edited, edit.skipped_branch, edit.change.note = True, skipped, f"{skipped.message} ({place})"
+            if old.node.id != new.node.id and any(column.change == "removed" for column in edit.change.columns):
+                # What read a removed column is found under the base's id.
+                edits.append(_added_or_removed(sides, Pair(old, None)))
+                edit = replace(_added_or_removed(sides, Pair(None, new)), pair=pair)
         edits.append(edit)
         by_id[id(pair.latest.project), pair.latest.node.id] = edit
     return edits
@@ -95,7 +106,7 @@ def _modified(sides: Sides, old: Version, new: Version, edit: Edit, upstream: li
     change = edit.change
     is_rewritten = old.node.content != new.node.content and not sides.same_bytes(new.node.path)
     change.causes = _causes(old, new)
-    _compare_settings(old, new, edit)
+    _compare_settings(sides.code_of(new.project), old, new, edit)
     edit.is_edited = bool(change.causes or change.settings or change.rows_changed) or (
         is_rewritten and new.node.kind != "source"
     )
@@ -107,7 +118,11 @@ def _modified(sides: Sides, old: Version, new: Version, edit: Edit, upstream: li
         _compare_tables(old, new, edit, is_rewritten)
         return edit
 
-    before, after = analyses_of(old.project, old.node), analyses_of(new.project, new.node)
+    if sides.successors.keys().isdisjoint([old.node.id, *old.outcome.parents]):
+        before = analyses_of(old.project, old.node)
+    else:
+        before = renamed_analyses(old.project, old.node, sides.successors)
+    after = analyses_of(new.project, new.node)
     found = _differences(before, after)
     edit.differing = {name: _how(texts) for name, texts in found.columns.items()}
     if found and edit.is_edited:
@@ -171,7 +186,7 @@ def _compare_tables(old: Version, new: Version, edit: Edit, is_rewritten: bool) 
             edit.change.columns.append(ColumnChange(name, "changed", was, now))
 
 
-def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
+def _compare_settings(code: Code, old: Version, new: Version, edit: Edit) -> None:
     change = edit.change
     if new.node.kind == "source":
         names = [version.project.relation_of(version.node).key() for version in (old, new)]
@@ -181,7 +196,15 @@ def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
     before, after = ({**version.node.config, "materialized": version.node.materialized} for version in (old, new))
     keeps_rows = old.node.keeps_rows or new.node.keeps_rows
     for key in sorted(before.keys() | after.keys()):
-        was, now = configs.shown(before.get(key)), configs.shown(after.get(key))
+        values = before.get(key), after.get(key)
+        if key in configs.UNORDERED_SETTINGS and new.node.kind == "model":
+            values = sorted(map(str, as_list(values[0]))), sorted(map(str, as_list(values[1])))
+        was, now = map(configs.shown, values)
+        if key in NODE_HOOKS:
+            if texts := hooks.changed_hook(code, old, new, key):
+                change.settings.append(f"{key}: {texts[0] or 'not set'} -> {texts[1] or 'not set'}")
+                edit.rewrites_data = True
+            continue
         if was == now or (key in _COSMETIC_SETTINGS and key != "materialized") or key == "column_types":
             continue
         if key in configs.ROW_SETTINGS and keeps_rows:
@@ -189,11 +212,26 @@ def _compare_settings(old: Version, new: Version, edit: Edit) -> None:
             change.conditions_added += [f"{key.upper()}: {now}"] if now else []
         else:
             change.settings.append(f"{key}: {was or 'not set'} -> {now or 'not set'}")
-            edit.rewrites_data |= key in _HOOK_SETTINGS
     if old.node.relation != new.node.relation and not change.settings:
         change.settings.append(
             f"relation: {old.project.relation_of(old.node).key()} -> {new.project.relation_of(new.node).key()}"
         )
+
+
+def _is_answered_otherwise(question: str, answer: str, own: DbtProject, other: DbtProject) -> bool:
+    def renamed(text: str) -> str:
+        package, dot, rest = text.partition(".")
+        return f"{other.root.name}{dot}{rest}" if package == own.root.name else text
+
+    topic, *args = question.split(SEPARATOR)
+    if own.root.name != other.root.name and topic in ("macro", "package", "var", "dispatch"):
+        args = [*map(renamed, args)]
+        if topic == "dispatch":
+            return bool(
+                renamed(own.answer(question)[0] or "") != (other.answer(SEPARATOR.join([topic, *args]))[0] or "")
+            )
+    is_askable = topic != "var" or args[0] in other.packages
+    return is_askable and other.digest_of(SEPARATOR.join([topic, *args])) != answer
 
 
 def _causes(old: Version, new: Version) -> list[str]:
@@ -202,8 +240,7 @@ def _causes(old: Version, new: Version) -> list[str]:
     for own, other in ((old, new), (new, old)):
         for question, answer in own.outcome.inputs.items():
             topic, *args = question.split(SEPARATOR)
-            is_askable = topic != "var" or args[0] in other.project.packages
-            if is_askable and other.project.digest_of(question) != answer:
+            if _is_answered_otherwise(question, answer, own.project, other.project):
                 causes.append(
                     f"macro {args[-1]}" if topic == "dispatch" else f"{topic} {args[-1] if args else ''}".strip()
                 )

@@ -94,8 +94,8 @@ def _new_tests(sides: Sides, pair: Pair) -> list[str]:
         return []
     if new.node.kind == "unit_test":
         return [new.node.name]
-    before = {test.id for test in tests.tests_on(pair.old.project, pair.old.node)} if pair.old else set()
-    return [test.name for test in tests.tests_on(new.project, new.node) if test.id not in before]
+    before = {tests.key_of(test) for test in tests.tests_on(pair.old.project, pair.old.node)} if pair.old else set()
+    return [test.name for test in tests.tests_on(new.project, new.node) if tests.key_of(test) not in before]
 
 
 def descendants(sides: Sides, ids: Collection[str], *, at_base: bool = False) -> set[str]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from konstruct.analysis.diff import renames
+from konstruct.analysis.diff.code import Code
 from konstruct.analysis.diff.results import DiffError
 from konstruct.core.errors import FileError
 from konstruct.core.tree import Tree
@@ -65,8 +67,33 @@ class Sides:
     new: Reading
 
     @cached_property
+    def _code(self) -> dict[DbtProject, Code]:
+        by_folder = {project.root.folder: project for project in self.old.projects}
+        by_name = {project.root.name: project for project in self.old.projects}
+        return {p: Code(by_folder.get(p.root.folder) or by_name.get(p.root.name) or p, p) for p in self.new.projects}
+
+    def code_of(self, project: DbtProject) -> Code:
+        """For a project of the head. One that the base does not have stands on both sides."""
+        return self._code[project]
+
+    @cached_property
+    def successors(self) -> dict[str, DbtNode]:
+        """By an id that only the base has, the node that takes its place."""
+        found = (item for code in self._code.values() for item in renames.successors(code.old, code.new).items())
+        return {key: node for key, node in found if all(key not in project.nodes for project in self.new.projects)}
+
+    @cached_property
+    def _removed_files(self) -> dict[str, Version]:
+        removed = (pair.old for pair in self.pairs if pair.old and pair.new is None)
+        return {old.node.content: old for old in removed if old.node.entry_path != old.node.path}
+
+    def moved_from(self, added: Version) -> Version | None:
+        """The base's node, if `added` is its file under another name. That keeps the faults it had."""
+        return self._removed_files.get(added.node.content)
+
+    @cached_property
     def pairs(self) -> list[Pair]:
-        """Those at the head, parents first, then those that only the base has."""
+        """Those at the head, parents first, then those that only the base has. A pair's two ids may differ."""
         # A project that no longer opens has not lost its nodes; that is reported once, for its file.
         unopened = {fault.path for fault in (*self.old.unreadable, *self.new.unreadable)}
         folders = {project.root.folder for project in self.new.projects}
@@ -86,8 +113,13 @@ class Sides:
                     )
             return found
 
-        old = versions(self.old)
-        pairs = [Pair(old.pop(key, None), version) for key, version in versions(self.new).items()]
+        old, new = versions(self.old), versions(self.new)
+        for folder, node_id in [each for each in old if each[1] in self.successors]:
+            successor = self.successors[node_id]
+            key = folder, successor.id
+            if successor.kind == old[folder, node_id].node.kind and key in new and key not in old:
+                old[key] = old.pop((folder, node_id))
+        pairs = [Pair(old.pop(key, None), version) for key, version in new.items()]
         return pairs + [Pair(version, None) for version in old.values()]
 
     @cached_property
