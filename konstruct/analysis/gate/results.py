@@ -25,6 +25,14 @@ class Finding(Record):
 
 
 @dataclass
+class Verdicts:
+    """What some rules have found so far."""
+
+    findings: list[Finding] = field(default_factory=list)
+    notices: list[Finding] = field(default_factory=list)
+
+
+@dataclass
 class Waived(Record):
     finding: Finding
     reason: str

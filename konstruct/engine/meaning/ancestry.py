@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -10,9 +11,13 @@ from konstruct.core.memo import digest
 from konstruct.core.sql.records import Analysis
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.naming import Target
-from konstruct.inputs.dbt import configs
+from konstruct.inputs.dbt import configs, hooks, sqltext
 from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.packages import as_list
 from konstruct.inputs.dbt.project import SEPARATOR
+
+_WRITES = r"\b(update|delete from|insert into|merge into|truncate( table)?)"
+_QUALIFIER = re.compile(r"\b(update|from|into|join|using|table|truncate) [^\s(]+\.", re.I)
 
 
 def parents_of(relation: Target) -> list[Target]:
@@ -43,9 +48,24 @@ def is_unread(relation: Target) -> bool:
 def row_settings(relation: Target) -> list[tuple[str, str]]:
     """What decides a relation's rows besides its query."""
     node = relation.node
-    settings = [(key.upper(), configs.shown(node.config.get(key))) for key in configs.ROW_SETTINGS]
-    kept = [("MATERIALIZED", node.materialized), *(pair for pair in settings if pair[1])] if node.keeps_rows else []
-    return kept + [("HOOK", hook) for hook in configs.rewriting_hooks(node.config)]
+    settings = []
+    for key in configs.ROW_SETTINGS if node.keeps_rows else ():
+        value = node.config.get(key)
+        value = sorted(map(str, as_list(value))) if key in configs.UNORDERED_SETTINGS else value
+        settings += [(key.upper(), text)] if (text := configs.shown(value)) else []
+    kept = [("MATERIALIZED", node.materialized), *settings] if node.keeps_rows else []
+    return kept + [("HOOK", text) for text in _rewriting_statements(relation)]
+
+
+def _rewriting_statements(relation: Target) -> list[str]:
+    """What a model's hooks write to its own table, with every relation's schema left out."""
+    project, node = relation.project, relation.node
+    if node.kind == "seed" or node.relation is None or not hooks.written(node.config):
+        return []
+    own = re.compile(rf"{_WRITES} (\S+\.)?\W?{re.escape(node.relation[2])}\W?(\s|$)", re.I)
+    texts = (text for key in ("pre_hook", "post_hook") for text in hooks.rendered(project, node, key).statements)
+    statements = (statement.strip() for text in texts for statement in sqltext.one_line(text).split(";"))
+    return [_QUALIFIER.sub(r"\1 ", statement) for statement in statements if own.search(statement)]
 
 
 def checksum(relation: Target) -> str:
@@ -99,9 +119,7 @@ class Stamps:
             return _of_query(analyses[0], parents)
         if parents:  # a source that a seed loads
             return next(iter(parents.values()))
-        if node.kind == "source":
-            return _Keys(project.place_of(node), {})
-        return _Keys(node.id, {name: digest(name, kind) for name, kind in relation.shape.columns.items()})
+        return _Keys(project.place_of(node) if node.kind == "source" else node.id, {})
 
 
 def _of_query(analysis: Analysis, parents: dict[str, _Keys]) -> _Keys:
@@ -119,3 +137,27 @@ def _of_query(analysis: Analysis, parents: dict[str, _Keys]) -> _Keys:
         for column in analysis.columns
     }
     return _Keys(rows, columns)
+
+
+def cone_of(target: Target) -> dict[Target, set[str]]:
+    """Each relation whose rows `target` rests on, with the columns of it that count. `*` stands for them all."""
+    order = list(ancestors_first(target))
+    cone: dict[Target, set[str]] = {relation: set() for relation in order}
+    cone[order[-1]].update(filter(None, [target.column]))
+    for relation in reversed(order):
+        wanted, parents = cone[relation], {parent.node.id: parent for parent in parents_of(relation)}
+        analyses = analyses_of(relation.project, relation.node)
+        read = [(parent, name) for parent in parents for name in ([STAR] if is_unread(relation) else [])]
+        read += [(parent, name) for parent in parents for name in ([] if analyses else wanted)]
+        for analysis in analyses:
+            read += analysis.references
+            carried = wanted - {column.name for column in analysis.columns}
+            for column in analysis.columns:
+                if column.name in wanted or STAR in wanted:
+                    read += [(source.relation, source.column) for source in column.sources]
+                elif column.name == STAR:
+                    read += [(source.relation, name) for source in column.sources for name in carried]
+        for owner, name in read:
+            if owner in parents:
+                cone[parents[owner]].add(name)
+    return cone

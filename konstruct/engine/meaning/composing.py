@@ -119,11 +119,11 @@ class Meanings:
         return Query(outputs, over, frozenset(composed.relations), composed.roles)
 
     def _compose(self, relation: Target) -> _Composed:
-        from konstruct.engine.meaning import binding  # it loads the parser
+        from konstruct.engine.meaning import queries  # it loads the parser
 
         seals = Seals()
         parents = [parent for parent in parents_of(relation) if parent in self._composed]
-        query = binding.composed_query(relation, {p.node.id: self._query(p, seals) for p in parents}, seals)
+        query = queries.composed_query(relation, {p.node.id: self._query(p, seals) for p in parents}, seals)
         unread = {label: found for parent in parents for label, found in self._composed[parent].unread.items()}
         if query is None or is_unread(relation):
             # Any column of a parent that its SQL does not show it reading may matter.
@@ -131,7 +131,7 @@ class Meanings:
             hidden = [parent for parent in parents if parent.node.id not in read]
             digests = [sorted(term.digest for term in self._values(parent)) for parent in hidden]
             unread[relation.node.label] = digest(checksum(relation), sorted(digests))
-        query = query or binding.unknown_query(relation)
+        query = query or queries.unknown_query(relation)
         scans = [part for part in (query.rows, *query.rows.args) if part.digest in seals.keys]
         groupings = [term for scan in scans for term in (scan, terms.set_of(seals.keys[scan.digest]))]
         return _Composed(

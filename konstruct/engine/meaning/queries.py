@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from konstruct.core.sql import rows, terms
-from konstruct.core.sql.records import Shape, SqlError
+from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.scope import Query, scan
 from konstruct.core.sql.seals import KEPT_ROWS, Seals
 from konstruct.core.sql.terms import STAR, Term
@@ -28,7 +28,7 @@ def composed_query(relation: Target, parents: dict[str, Query], seals: Seals) ->
     if node.kind == "source":
         return next(iter(parents.values()), None) or scan(replace(shape, id=project.place_of(node)))
     if node.kind == "seed":
-        return _with_settings(relation, [_seed(shape)], seals)
+        return _with_settings(relation, [scan(shape)], seals)
     try:
         runs = [
             expanded_query(project, node, parents, seals, incremental=incremental)
@@ -44,17 +44,6 @@ def composed_query(relation: Target, parents: dict[str, Query], seals: Seals) ->
 
 def unknown_query(relation: Target) -> Query:
     return scan(replace(relation.shape, open=True))
-
-
-def _seed(shape: Shape) -> Query:
-    query = scan(shape)
-    typed = [
-        output.valued(terms.form(f"CAST({{}} AS {output.data_type.upper()})", output.term))
-        if output.data_type
-        else output
-        for output in query.outputs
-    ]
-    return query.with_outputs(typed)
 
 
 def _with_settings(relation: Target, runs: list[Query], seals: Seals) -> Query:
@@ -79,7 +68,10 @@ def _deciding_values(relation: Target, runs: list[Query]) -> list[Term]:
     """The formulas of the columns that say which rows are replaced: keys, and what a run reads of the table itself."""
     node = relation.node
     written = " ".join(
-        [*(configs.shown(node.config.get(key)) for key in _KEY_SETTINGS), *configs.rewriting_hooks(node.config)]
+        [
+            *(configs.shown(node.config.get(key)) for key in _KEY_SETTINGS),
+            *(text for key, text in row_settings(relation) if key == "HOOK"),
+        ]
     )
     names = {word.lower() for word in re.findall(r"\w+", written)}
     for analysis in analyses_of(relation.project, node):

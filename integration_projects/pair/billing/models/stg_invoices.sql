@@ -1,0 +1,2 @@
+select id as invoice_id, account, is_trial
+from {{ ref('raw_invoices') }}

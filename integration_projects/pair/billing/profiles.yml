@@ -1,0 +1,7 @@
+billing:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: ../company.duckdb
+      schema: billing

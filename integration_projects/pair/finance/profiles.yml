@@ -1,0 +1,7 @@
+finance:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: ../company.duckdb
+      schema: finance

@@ -1,0 +1,25 @@
+"""The gate's rules about meaning. A project with no terms and no other repositories loads none of them."""
+
+from __future__ import annotations
+
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.gate.results import Finding, Verdicts
+from konstruct.engine.edition import Edition
+
+
+def meaning_rules(sides: Sides, edits: list[Edit]) -> tuple[list[Finding], list[Finding], list[str]]:
+    """Findings, notices, and the problems that the change brings into the definitions."""
+    old, new = Edition.of(sides.reader, sides.old), Edition.of(sides.reader, sides.new)
+    found = Verdicts()
+    if old.glossary.terms or new.glossary.unreadable:
+        from konstruct.analysis.gate.approvals import check_approvals
+
+        check_approvals(old, new, edits, found)
+    has_new_terms = any(path in sides.changed_paths for path in (*old.glossary.files, *new.glossary.files))
+    if sides.reader.config.repositories and (edits or has_new_terms):
+        from konstruct.analysis.gate.consumers import check_consumers
+
+        check_consumers(old, new, found)
+    problems = [p for p in new.glossary.problems if p not in new.glossary.unreadable.values()] if has_new_terms else []
+    return found.findings, found.notices, problems

@@ -1,0 +1,161 @@
+"""Which columns a project reads and does not build, and which listed repository builds each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from konstruct.core.errors import KonstructError
+from konstruct.core.sql.terms import STAR
+from konstruct.engine.edition import Edition, open_edition
+from konstruct.engine.naming import Target
+from konstruct.engine.repositories import Neighbour, neighbours_of
+from konstruct.engine.workspace import open_workspace
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.relations import relation_key
+
+_BUILT = ("model", "snapshot", "seed")
+
+
+@dataclass
+class Input:
+    """A table that the project reads and does not build."""
+
+    label: str
+    source: Target | None  # None for a table that SQL names in full, or a ref to another project
+    schema: str
+    table: str
+    group: str  # the name of its dbt source
+    readers: dict[str, set[str]] = field(default_factory=dict)  # by column, the labels that read it
+
+
+@dataclass(frozen=True)
+class Place:
+    """A column, in the project that builds or declares it."""
+
+    repository: str | None
+    target: Target
+
+    @property
+    def key(self) -> str:
+        return ".".join(filter(None, (self.repository, self.target.label)))
+
+
+@dataclass
+class Estate:
+    """A project and the repositories that it lists. Each is opened when it is first needed."""
+
+    own: Edition
+    _stack: ExitStack
+    _opened: dict[str, Edition | str] = field(default_factory=dict)
+
+    @cached_property
+    def neighbours(self) -> dict[str, Neighbour]:
+        return {neighbour.name: neighbour for neighbour in neighbours_of(self.own)}
+
+    def edition(self, repository: str | None) -> Edition | str:
+        """The project of this name, or why it cannot be read."""
+        if repository is None:
+            return self.own
+        if repository not in self._opened:
+            self._opened[repository] = self._open(repository)
+        return self._opened[repository]
+
+    def _open(self, repository: str) -> Edition | str:
+        neighbour = self.neighbours.get(repository)
+        if neighbour is None:
+            return f"{repository} is not listed under `repositories` in konstruct.toml"
+        if neighbour.root is None:
+            return neighbour.why_not
+        try:
+            edition = self._stack.enter_context(open_edition(open_workspace(neighbour.root), self.own.reader.progress))
+            edition.reader.require_a_project(edition.reading)
+        except KonstructError as error:
+            return f"{repository} cannot be read: {error}"
+        return edition
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        return _inputs(self.own)
+
+    @cached_property
+    def builders(self) -> dict[str, Place]:
+        """By the id of each input that a listed repository builds, its relation there."""
+        found: dict[str, Place] = {}
+        for repository in self.neighbours:
+            if isinstance(edition := self.edition(repository), Edition):
+                matches = _matches(self.inputs, repository, edition)
+                found = {key: Place(repository, target) for key, target in matches.items()} | found
+        return found
+
+    def places(self, input_id: str, column: str) -> list[Place]:
+        """Where a column of an input, or all that its star carries, is built. Empty if it is not there."""
+        source = self.inputs[input_id].source
+        place = self.builders.get(input_id) or (Place(None, source) if source else None)
+        if place is None:
+            return []
+        targets = place.target.columns() if column == STAR else filter(None, [place.target.with_column(column)])
+        return [Place(place.repository, target) for target in targets]
+
+
+@contextmanager
+def open_estate(own: Edition) -> Iterator[Estate]:
+    with ExitStack() as stack:
+        yield Estate(own, stack)
+
+
+def _inputs(edition: Edition) -> dict[str, Input]:
+    inputs: dict[str, Input] = {}
+    for project, node in edition.reading.nodes():
+        outcome = project.outcome(node)
+        if node.kind == "source" and node.relation:
+            schema, table = (relation_key(part) for part in node.relation[1:])
+            inputs[node.id] = Input(node.label, Target(project, node), schema, table, node.source_name)
+        if node.kind not in ("model", "snapshot", "exposure"):
+            continue
+        for name in (parent.removeprefix("table.") for parent in outcome.parents if parent.startswith("table.")):
+            schema, table = f".{name}".split(".")[-2:]
+            inputs.setdefault(f"table.{name}", Input(name, None, schema, table, schema))
+        outside = [parent for parent in outcome.parents if parent in inputs]
+        analyses = analyses_of(project, node) if outside else []
+        read = [] if analyses else [(parent, STAR, node.label) for parent in outside]
+        for analysis in analyses:
+            read += [(s.relation, s.column, f"{node.label}.{c.name}") for c in analysis.columns for s in c.sources]
+            read += [(relation, column, node.label) for relation, column in analysis.references]
+            lost = [problem for problem in analysis.problems if problem.kind == "missing"]
+            read += [(relation, p.name.rpartition(".")[2], node.label) for p in lost for relation in p.relations]
+        for relation, column, reader in read:
+            if relation in inputs:
+                inputs[relation].readers.setdefault(column, set()).add(reader)
+    return {key: each for key, each in inputs.items() if each.readers}
+
+
+def _matches(inputs: dict[str, Input], repository: str, producer: Edition) -> dict[str, Target]:
+    """Schemas differ from one target to the next, so a table's own name may have to do, with more evidence."""
+    built: dict[str, list[Target]] = {}
+    shared = set()  # the raw tables that the producer reads too
+    for target in producer.directory.by_id.values():
+        node = target.node
+        if node.relation and node.kind in _BUILT and node.materialized != "ephemeral":
+            for name in {relation_key(node.relation[2]), node.label.lower()}:
+                built.setdefault(name, []).append(target)
+        elif node.relation and node.kind == "source":
+            shared.add(relation_key(*node.relation[1:]))
+    names = {repository.lower(), *(project.root.name.lower() for project in producer.reading.projects)}
+
+    def looks_built_there(each: Input) -> bool:
+        same = built.get(each.table, [])
+        has_columns = len(same) == 1 and all(same[0].with_column(name) for name in each.readers if name != STAR)
+        return has_columns and f"{each.schema}.{each.table}" not in shared
+
+    doubtful = {each.group for each in inputs.values() if not looks_built_there(each)}
+    found = {}
+    for key, each in inputs.items():
+        same = built.get(each.table, [])
+        exact = [t for t in same if t.node.relation and relation_key(t.node.relation[1] or "") == each.schema]
+        is_vouched_for = not names.isdisjoint({each.group.lower(), each.schema}) or each.group not in doubtful
+        if exact or (len(same) == 1 and is_vouched_for):
+            found[key] = (exact or same)[0]
+    return found
