@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from konstruct.analysis.define import Definitions as Definitions
+    from konstruct.analysis.define import TermDefinition as TermDefinition
     from konstruct.analysis.diff import Diff as Diff
     from konstruct.analysis.doctor import Doctor as Doctor
     from konstruct.analysis.explain import Explanation as Explanation
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from konstruct.interfaces.project import Project as Project
 
 _MODULES = {
+    "analysis.define": ["Definitions", "TermDefinition"],
     "analysis.diff": ["Diff"],
     "analysis.doctor": ["Doctor"],
     "analysis.explain": ["Explanation"],

@@ -37,6 +37,7 @@ _UNSHOWN_ATTRS = (
     "expression",
     "formula",
     "formulas",
+    "incremental_formulas",
     "label",
     "starred",
     "filter_formulas",

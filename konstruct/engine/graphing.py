@@ -85,6 +85,7 @@ def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: D
     if analyses:
         attrs["conditions"] = list(dict.fromkeys(text for analysis in analyses for text in analysis.conditions))
         attrs["formulas"] = analyses[0].terms
+        attrs |= {"incremental_formulas": analyses[-1].terms} if len(analyses) > 1 else {}
     relation = None if node.materialized == "ephemeral" else project.relation_of(node).key()
     description = describe(node.package, entry.description if entry else None)
     drawn = Node(
@@ -148,6 +149,7 @@ def _lineage(drawing: _Drawing, node: DbtNode, analysis: Analysis) -> None:
 
 def _test(drawing: _Drawing, project: DbtProject, test: DbtNode) -> None:
     attrs = {"test": test.test.macro if test.test else "unit" if test.kind == "unit_test" else "singular"}
+    attrs |= {"where": str(test.config["where"])} if test.config.get("where") else {}
     drawing.graph.add_node(
         Node(test.id, "test", test.name, path=drawing.shown(test.path), origins=[_ORIGIN], attrs=attrs)
     )

@@ -21,14 +21,21 @@ from konstruct.inputs.dbt.reader import Progress
 from konstruct.interfaces.project import Project
 
 _DEFAULT_FOLDER = "konstruct-demo"
+_TAG = "v1"
+_STAGING = [".gitignore", "*_project.yml", "profiles.yml", "seeds", "macros", "models/staging"]
+# Each commit's author, message and files. Those after the tag bring `_EARLIER` up to date, one edit each.
 _HISTORY = (
-    (
-        "Load and stage the shop's data",
-        [".gitignore", "*_project.yml", "profiles.yml", "seeds", "macros", "models/staging"],
-    ),
-    ("Add orders, with what was paid by each method", ["models/marts/orders.*", "tests"]),
-    ("Add customers and their lifetime value", ["models/marts/customers.*"]),
-    ("Publish lifetime value to the dashboard", ["."]),
+    ("Data team", "Load and stage the shop's data", _STAGING),
+    ("Data team", "Add orders, with what was paid by each method", ["models/marts/orders.*", "tests"]),
+    ("Data team", "Add customers and their lifetime value", ["models/marts/customers.*"]),
+    ("Data team", "Publish lifetime value to the dashboard", ["."]),
+    ("Data team", "Count vouchers in lifetime value", ["."]),
+    ("Finance", "Approve lifetime value with vouchers", ["."]),
+)
+# File, the text that the example has, and what it was at the tag.
+_EARLIER = (
+    ("models/marts/customers.sql", "sum(p.amount)", "sum(if(p.payment_method <> 'voucher', p.amount, 0))"),
+    ("definitions.yml", "status: approved\n    approved: 2026-03-02", "status: agreed"),
 )
 # File, old text, new text.
 _WRONG_EDIT = (
@@ -44,7 +51,10 @@ git diff                                         # the edit
 konstruct diff                                   # what it reaches, and what to rebuild
 git checkout .                                   # undo it; the gate passes again
 konstruct explain customer_ltv.lifetime_value    # a formula, down to the raw data
-konstruct impact stg_payments.amount             # everything that rests on a column"""
+konstruct impact stg_payments.amount             # everything that rests on a column
+konstruct define lifetime value                  # what the business approved
+konstruct english customer_ltv.lifetime_value    # the same formula, in words
+konstruct release-notes                          # what changed since v1, and who approved it"""
 
 
 @dataclass
@@ -95,8 +105,12 @@ def run(folder: Path | None, progress: Progress) -> Demo:
     project = Project(folder)
     project.build(run_dbt=False)
     for file, old, new in _WRONG_EDIT:
-        (folder / file).write_text((folder / file).read_text().replace(old, new))
+        _replace(folder / file, old, new)
     return Demo(folder, problem or None, project.gate(update=False))
+
+
+def _replace(path: Path, old: str, new: str) -> None:
+    path.write_text(path.read_text().replace(old, new))
 
 
 def _commit_history(folder: Path) -> None:
@@ -104,13 +118,17 @@ def _commit_history(folder: Path) -> None:
     # The user's own hooks, signing keys and templates have no part in these commits.
     repository.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     repository.run("init", "--quiet", "--initial-branch=main")
-    for weeks_ago, (message, paths) in zip(range(len(_HISTORY), 0, -1), _HISTORY, strict=True):
+    final = [(folder / file, (folder / file).read_bytes()) for file, _, _ in _EARLIER]
+    for file, now, earlier in _EARLIER:
+        _replace(folder / file, now, earlier)
+    for weeks_ago, (author, message, paths) in zip(range(len(_HISTORY), 0, -1), _HISTORY, strict=True):
         when = (datetime.now() - timedelta(weeks=weeks_ago)).isoformat(timespec="seconds")
         for role in ("GIT_AUTHOR", "GIT_COMMITTER"):
-            repository.env |= {
-                f"{role}_NAME": "Konstruct demo",
-                f"{role}_EMAIL": "demo@example.com",
-                f"{role}_DATE": when,
-            }
+            repository.env |= {f"{role}_NAME": author, f"{role}_EMAIL": "demo@example.com", f"{role}_DATE": when}
+        if weeks_ago == len(_EARLIER):
+            repository.run("tag", _TAG)
+        if weeks_ago <= len(_EARLIER):
+            path, content = final[-weeks_ago]
+            path.write_bytes(content)
         repository.run("add", "--", *paths)
         repository.run("commit", "--quiet", "--message", message)

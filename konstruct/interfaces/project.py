@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import builtins
 import json
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,15 +17,23 @@ from typing import TYPE_CHECKING
 from konstruct.core.errors import FormatError, QueryError
 
 if TYPE_CHECKING:
+    from konstruct.analysis.define import Definitions
     from konstruct.analysis.diff import Diff
     from konstruct.analysis.diff.sides import Sides
     from konstruct.analysis.doctor import Doctor
+    from konstruct.analysis.english import English
     from konstruct.analysis.explain import Explanation
     from konstruct.analysis.gate import Gate
+    from konstruct.analysis.history import History
+    from konstruct.analysis.lock import LockCheck, LockResult
+    from konstruct.analysis.lock.upstream import Estate
     from konstruct.analysis.query import Description, Listing, PathResult, Walk
+    from konstruct.analysis.receipts import Receipt, ReceiptCheck, Retirement
+    from konstruct.analysis.release_notes import ReleaseNotes
     from konstruct.core.graph import Graph
     from konstruct.engine.build import BuildResult
     from konstruct.engine.config import Config
+    from konstruct.engine.edition import Edition
     from konstruct.engine.trust import Trust
 
 _OUT_DIR = "konstruct-out"
@@ -125,8 +133,7 @@ class Project:
         `update` reuses what is unchanged. dbt runs on a trusted project whose artefacts are missing or stale,
         unless `run_dbt` or `warehouses` is false. `save_sources` also writes konstruct-sources.yml.
         """
-        from konstruct.core.files import write_atomically
-        from konstruct.engine import build, workspace
+        from konstruct.engine import build, out_folder, workspace
         from konstruct.outputs import report
 
         config = config or self.config()
@@ -140,8 +147,7 @@ class Project:
             save_sources=save_sources,
             progress=self._progress,
         )
-        if out_dir.name == _OUT_DIR and not (out_dir / ".gitignore").exists():
-            write_atomically(out_dir / ".gitignore", "*\n")
+        out_folder.prepare(out_dir)
         result.graph.write(self.graph_path)
         result.outputs += [self.graph_path, report.write(result.graph, out_dir / "REPORT.md")]
         return result
@@ -158,13 +164,11 @@ class Project:
 
     def changed_inputs(self) -> builtins.list[str]:
         """The input files that were changed, added or removed since the graph was built."""
-        from konstruct.engine import workspace
+        from konstruct.engine import staleness, workspace
 
-        if not self.has_graph():
-            return []
-        place, meta = workspace.open_workspace(self.root), self.graph.meta
-        now = place.input_ids(place.working_tree(), meta.get("input_folders", []))
-        return sorted({path for path, _ in now.items() ^ meta.get("inputs", {}).items()})
+        return (
+            staleness.changed_inputs(workspace.open_workspace(self.root), self.graph.meta) if self.has_graph() else []
+        )
 
     def impact(self, ref: str, max_depth: int | None = None) -> Walk:
         """Everything downstream of a relation or a column."""
@@ -201,6 +205,100 @@ class Project:
         from konstruct.analysis import explain, query
 
         return explain.explain(self.graph, query.find(self.graph, ref))
+
+    def english(self, ref: str) -> English:
+        """A column's formula, its rows and its terms in plain English, by a fixed grammar."""
+        from konstruct.analysis import english, query
+
+        return english.english(self.graph, query.find(self.graph, ref))
+
+    def define(self, ref: str) -> Definitions:
+        """The business term with this name or synonym, or the terms that are bound to a column or relation."""
+        from konstruct.analysis.define import define
+
+        return define(self.graph, ref)
+
+    def history(self, ref: str, *, limit: int = 50) -> History:
+        """Each change to a column's own formula and to its terms, from the last `limit` commits of their files."""
+        from konstruct.analysis.history.column import history
+
+        with self._edition() as edition:
+            return history(edition, ref, limit)
+
+    def release_notes(self, since: str | None = None, *, until: str | None = None, limit: int = 200) -> ReleaseNotes:
+        """The formulas, rows and terms that each commit changed, newest first.
+
+        `since` and `until` are commits, tags or dates. By default they are the latest tag and HEAD.
+        """
+        from konstruct.analysis.release_notes.writing import release_notes
+
+        with self._edition() as edition:
+            return release_notes(edition, since, until, limit)
+
+    def lock(
+        self, reads: Sequence[str] | None = None, *, update: bool | Sequence[str] = False, write: bool = True
+    ) -> LockResult:
+        """Pins in konstruct.lock what columns mean: those in `reads`, or every one that is read and not built here.
+
+        A column that is already pinned keeps its pin, unless `update` is true or names it.
+        """
+        from konstruct.analysis.lock.locking import lock
+
+        with self._estate() as estate:
+            return lock(estate, reads, update=update, write=write)
+
+    def check_lock(self, *, history: bool = True, staged: bool = False) -> LockCheck:
+        """Whether each pinned column still means what was locked. With `history`, who changed those that do not."""
+        from konstruct.analysis.lock.checking import check
+
+        with self._estate(staged) as estate:
+            return check(estate, history=history, staged=staged)
+
+    def receipt(
+        self, refs: Sequence[str], *, question: str | None = None, answer: str | None = None, write: bool = True
+    ) -> Receipt:
+        """Records what an answer rests on: columns, or the relations, exposures or terms that stand for them."""
+        from konstruct.analysis.receipts import issuing
+
+        with self._estate() as estate:
+            receipt = issuing.issue(estate, self.graph_path, self.changed_inputs(), refs, question, answer)
+            if write:
+                issuing.record(estate.own, self.graph_path.parent, receipt)
+        return receipt
+
+    def receipts(self, ids: Sequence[str] | None = None) -> builtins.list[Receipt]:
+        """The receipts in the order issued, or those whose ids start as in `ids`."""
+        from konstruct.analysis.receipts import issuing
+
+        return issuing.listed(self.graph_path.parent, ids)
+
+    def retire_receipt(self, id: str, *, reason: str | None = None) -> Retirement:
+        """Appends a record that ends a receipt, so that it is no longer checked."""
+        from konstruct.analysis.receipts import issuing
+
+        return issuing.retire(self.graph_path.parent, id, reason)
+
+    def check_receipts(
+        self,
+        ids: Sequence[str] | None = None,
+        *,
+        history: bool = True,
+        refresh: bool = True,
+        base: str | None = None,
+        staged: bool = False,
+    ) -> ReceiptCheck:
+        """Whether what each receipt rests on still holds in the files.
+
+        With `base` or `staged`, only a receipt that the change makes stale or alters fails the check.
+        Without `refresh`, none is said to hold while the built graph is older than the files.
+        """
+        from konstruct.analysis.receipts.checking import check
+
+        changed = [] if refresh else self.changed_inputs()
+        with self._estate(staged) as estate:
+            return check(
+                estate, self.graph_path, ids, history=history, base=base, staged=staged, changed_inputs=changed
+            )
 
     def diff(
         self, base: str | None = None, head: str | None = None, *, staged: bool = False, run_dbt: bool = False
@@ -248,3 +346,16 @@ class Project:
         return open_sides(
             workspace, self.graph_path.parent, self._progress, base=base, head=head, staged=staged, run_dbt=run_dbt
         )
+
+    def _edition(self, staged: bool = False) -> AbstractContextManager[Edition]:
+        from konstruct.engine.edition import open_edition
+        from konstruct.engine.workspace import open_workspace
+
+        return open_edition(open_workspace(self.root), self._progress, staged=staged)
+
+    @contextmanager
+    def _estate(self, staged: bool = False) -> Iterator[Estate]:
+        from konstruct.analysis.lock.upstream import open_estate
+
+        with self._edition(staged) as edition, open_estate(edition) as estate:
+            yield estate

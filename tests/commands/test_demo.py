@@ -25,7 +25,9 @@ def test_the_demo_from_a_wheel_builds_the_shop_and_catches_what_dbt_fails_on(tmp
     assert "dbt has built it" in done.stdout and "breaking  models/marts/customers.sql:17" in done.stdout
 
     demo = Repo(tmp_path / "my demo")
-    assert len(demo.git("log", "--oneline").splitlines()) == 4
+    assert len(demo.git("log", "--oneline").splitlines()) == 6
+    assert "'Order amount', approved by Finance" in done.stdout
+    assert demo.project.history("customers.customer_lifetime_value").last_approval.commit.author == "Finance"
     with duckdb.connect(demo.root / "shop.duckdb") as warehouse:
         assert warehouse.execute("select count(*) from customers").fetchone() == (12,)
     assert "Failure in model customers" in demo.dbt("run").stdout

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from konstruct.analysis import query
 from konstruct.analysis.diff.breaks import breaks_of
+from konstruct.analysis.diff.definitions import definitions_changes
 from konstruct.analysis.diff.properties import yaml_changes
 from konstruct.analysis.diff.relations import Edit, edits_of
 from konstruct.analysis.diff.results import Diff
-from konstruct.analysis.diff.selection import descendants, select
+from konstruct.analysis.diff.selection import select
 from konstruct.analysis.diff.sides import Sides
-from konstruct.engine.graphing import graph_of
+from konstruct.analysis.diff.wording import add_english
+from konstruct.engine.edition import Edition
 from konstruct.inputs.dbt.installed import LOCK_FILE
 from konstruct.inputs.dbt.packages import DEPENDENCY_FILES, PROJECT_FILE
 from konstruct.inputs.dbt.saved_sources import FILE_NAME as SAVED_SOURCES
@@ -23,8 +25,12 @@ def diff(sides: Sides) -> Diff:
         for column in found.culprit.change.columns if found.culprit else []:
             if column.column == found.column and found.defect.node.label not in column.breaks:
                 column.breaks.append(found.defect.node.label)
-    _add_impact(sides, [edit for edit in edits if edit.change.changed and edit.pair.old])
     reader = sides.reader
+    old, new = Edition.of(reader, sides.old), Edition.of(reader, sides.new)
+    _add_impact(old, new, [edit for edit in edits if edit.change.changed and edit.pair.old])
+    for edit in (edit for edit in edits if edit.change.changed):
+        add_english(edit)
+    glossary_files = {reader.workspace.shown(path) for path in (*old.glossary.files, *new.glossary.files)}
     return Diff(
         base=sides.base.name,
         head=sides.head.name,
@@ -33,15 +39,21 @@ def diff(sides: Sides) -> Diff:
         head_commit=sides.head.commit,
         selection=select(sides, edits),
         relations=[edit.change for edit in edits if edit.change.changed],
-        other=unread_files(sides),
+        other=[path for path in unread_files(sides) if path not in glossary_files],
+        definitions=definitions_changes(old.glossary, new.glossary),
         yaml=yaml_changes(sides),
         paths=[reader.workspace.shown(path) for path in sides.changed_paths],
         refactored=[edit.change.label for edit in edits if edit.is_edited and not edit.change.changed],
-        warnings=[*reader.config.warnings, *reader.warnings, *map(reader.described, sides.new.faults)],
+        warnings=[
+            *reader.config.warnings,
+            *reader.warnings,
+            *map(reader.described, sides.new.faults),
+            *new.glossary.problems,
+        ],
     )
 
 
-def _add_impact(sides: Sides, edits: list[Edit]) -> None:
+def _add_impact(old: Edition, new: Edition, edits: list[Edit]) -> None:
     """What is removed has its readers at the base; everything else has them at the head."""
     for at_base in (False, True):
         relevant = [
@@ -49,8 +61,7 @@ def _add_impact(sides: Sides, edits: list[Edit]) -> None:
         ]
         if not relevant:
             continue
-        reached = descendants(sides, {edit.pair.latest.node.id for edit in relevant}, at_base=at_base)
-        graph = graph_of(sides.old if at_base else sides.new, sides.reader.workspace.shown, reached)
+        graph = (old if at_base else new).graph_below({edit.pair.latest.node.id for edit in relevant})
         for edit in relevant:
             change, relation = edit.change, graph.nodes[edit.pair.latest.node.id]
             if at_base == (change.status == "removed") and (change.rows_changed or at_base or change.note):

@@ -6,8 +6,10 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
+from konstruct.analysis.diff.definitions import DefinitionsChange
 from konstruct.core.document import (
     Block,
     Branch,
@@ -42,6 +44,8 @@ class ColumnChange(Record):
     after: str | None = None
     impact: dict[str, Any] | None = None  # what is downstream, as `Walk.to_dict()`
     breaks: list[str] = field(default_factory=list)  # what still reads a removed column
+    before_english: str | None = None
+    after_english: str | None = None
 
 
 @dataclass
@@ -59,6 +63,8 @@ class RelationChange(Record):
     causes: list[str] = field(default_factory=list)  # the macros, vars and packages that changed under it
     settings: list[str] = field(default_factory=list)  # configuration that changed
     data_changed: bool = False  # a seed's rows
+    added_english: list[str] = field(default_factory=list)  # each of `conditions_added`, where a diff has worded them
+    removed_english: list[str] = field(default_factory=list)
 
     @property
     def rows_changed(self) -> bool:
@@ -138,7 +144,7 @@ class Diff(Result):
     dags: list[Any] = field(default_factory=list)
     other: list[str] = field(default_factory=list)  # changed files that Konstruct does not read
     yaml: list[YamlChange] = field(default_factory=list)
-    definitions: list[Any] = field(default_factory=list)
+    definitions: list[DefinitionsChange] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)  # as `files`, with generated ones too
     refactored: list[str] = field(default_factory=list)  # edited, with the same columns and rows as before
     warnings: list[str] = field(default_factory=list)
@@ -168,7 +174,10 @@ class Diff(Result):
             if self.breaking
             else ""
         )
-        return summarise(self.relations) + broken
+        reworded = (
+            f" Terms changed in {joined([change.path for change in self.definitions])}." if self.definitions else ""
+        )
+        return summarise(self.relations) + broken + reworded
 
     def to_dict(self) -> dict[str, Any]:
         return {"summary": self.summary(), "counts": self.counts()} | super().to_dict()
@@ -176,6 +185,9 @@ class Diff(Result):
     def view(self) -> list[Block]:
         blocks: list[Block] = [Heading([name(self.shown_base), " to ", name(self.shown_head)])]
         blocks += [Paragraph(Span(self.summary(), "bad" if self.breaking else "strong")), *changes_view(self.relations)]
+        if self.definitions:
+            files = [Branch(name(change.path), list(map(Branch, change.lines()))) for change in self.definitions]
+            blocks += [Heading("Business terms", 3), Outline(files)]
         if self.yaml:
             files = [Branch(name(change.path), [Branch(line) for line in change.lines()]) for change in self.yaml]
             blocks.append(Folded("YAML", [Outline(files)]))
@@ -231,8 +243,14 @@ def changes_view(relations: Sequence[RelationChange]) -> list[Block]:
         else:
             branches = [Branch(dim(counted(len(relation.columns), "column")))] if relation.columns else []
         if relation.rows_changed and relation.status == "modified":
-            lines = [Branch([Span(*_MARKS["removed"]), _formula(text)]) for text in relation.conditions_removed]
-            lines += [Branch([Span(*_MARKS["added"]), _formula(text)]) for text in relation.conditions_added]
+            lines = [
+                Branch([Span(*_MARKS[how]), _formula(text)], _english(words))
+                for how, texts, english in (
+                    ("removed", relation.conditions_removed, relation.removed_english),
+                    ("added", relation.conditions_added, relation.added_english),
+                )
+                for text, words in zip_longest(texts, english)
+            ]
             lines += [Branch("the seed's data changed")] if relation.data_changed else []
             branches.append(Branch([Span(*_MARKS["changed"]), "rows"], lines + _impact_view(relation.rows_impact)))
         branches += [Branch([dim("setting "), name(setting)]) for setting in relation.settings]
@@ -245,6 +263,10 @@ def _formula(text: str) -> Span:
     return name(text if len(text) <= _LONGEST_FORMULA else f"{text[:_LONGEST_FORMULA]}...")
 
 
+def _english(text: str | None) -> list[Branch]:
+    return [Branch(_formula(text).text)] if text else []
+
+
 def _column_view(column: ColumnChange) -> Branch:
     lines = []
     before, after = column.before, column.after
@@ -255,14 +277,19 @@ def _column_view(column: ColumnChange) -> Branch:
         )
         if same > _LONGEST_FORMULA // 2:
             before, after = (f"...{text[same - 100 :]}" for text in (before, after))
-    lines += [Branch([dim("was "), _formula(before)])] if before else []
-    lines += [Branch([dim("now "), _formula(after)])] if after else []
+    lines += [Branch([dim("was "), _formula(before)], _english(column.before_english))] if before else []
+    lines += [Branch([dim("now "), _formula(after)], _english(column.after_english))] if after else []
     lines += [Branch([Span("still read by ", "bad"), joined(column.breaks)])] if column.breaks else []
     return Branch([Span(*_MARKS[column.change]), name(column.column)], lines + _impact_view(column.impact))
 
 
 def _impact_view(impact: dict[str, Any] | None) -> list[Branch]:
-    if not impact or not (impact["relations"] or impact["exposures"]):
+    if not impact:
         return []
     reached = [item["label"] for group in ("relations", "exposures") for item in impact[group]]
-    return [Branch(dim(f"reaches {joined(reached, 6)}"))]
+    terms = [f"'{item['label']}'" for item in impact["terms"]]
+    return [
+        Branch(dim(f"{what} {joined(labels, 6)}"))
+        for what, labels in (("reaches", reached), ("terms:", terms))
+        if labels
+    ]

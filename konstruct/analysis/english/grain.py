@@ -45,7 +45,11 @@ def _tested_key(graph: Graph, relation: Node) -> tuple[Node, list[Node]] | None:
         macro = test.attrs.get("test", "").rpartition(".")[2]
         read = [graph.nodes[edge.target] for edge in graph.out_edges(test.id, "tests")]
         # `unique` on several columns is on an expression or under a filter, and makes no key of them.
-        is_whole = all(node.parent == relation.id for node in read) and (macro != "unique" or len(read) == 1)
+        is_whole = (
+            "where" not in test.attrs
+            and all(node.parent == relation.id for node in read)
+            and (macro != "unique" or len(read) == 1)
+        )
         if macro in _KEY_TESTS and is_whole:
             found.append((test, read))
     return min(found, key=lambda pair: len(pair[1]), default=None)

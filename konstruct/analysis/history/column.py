@@ -1,0 +1,158 @@
+"""Reads one column's history from git."""
+
+from __future__ import annotations
+
+from konstruct.analysis.history.results import FormulaChange, History
+from konstruct.analysis.history.steps import SHALLOW, Past
+from konstruct.core.errors import QueryError
+from konstruct.core.names import counted, joined
+from konstruct.core.sql import printing, terms
+from konstruct.core.tree import join
+from konstruct.engine import commits
+from konstruct.engine.commits import Commit
+from konstruct.engine.edition import Edition
+from konstruct.engine.naming import Target
+from konstruct.inputs.dbt.installed import LOCK_FILE
+from konstruct.inputs.dbt.models import analyses_of
+from konstruct.inputs.dbt.project import SEPARATOR
+
+
+def history(now: Edition, ref: str, limit: int) -> History:
+    if limit < 1:
+        raise QueryError("The limit must be at least 1.")
+    now.reader.require_a_project(now.reading)
+    target = _column(now, ref)
+    result = History(target.id, target.label, _formula(target), now.workspace.shown(target.node.path))
+    if now.workspace.repository is None:
+        result.notes.append("The project is not in a git repository, so it has no history.")
+        return result
+    past = Past(now)
+    has_sql = target.node.kind in ("model", "snapshot") and target.node.path.endswith((".sql", ".yml", ".yaml"))
+    result.read_formulas = has_sql
+    has_commits = past.repository.commit("HEAD") is not None
+    paths = _formula_paths(past, target) if has_sql and has_commits else []
+    of_formula = commits.log(past.repository, ["HEAD"], paths, limit + 1) if paths else []
+    of_terms = commits.log(past.repository, ["HEAD"], past.definition_paths(), limit + 1) if has_commits else []
+    _put_in_one_order(past, [*of_formula, *of_terms])
+    pending = commits.uncommitted(past.repository, 1 + max((c.order for c in (*of_formula, *of_terms)), default=0))
+    if has_sql:
+        _read_formulas(past, target, [pending, *of_formula[:limit]], result)
+    _read_terms(past, {term.name for term in now.terms_on(target)}, [pending, *of_terms[:limit]], result)
+    if max(len(of_formula), len(of_terms)) > limit:
+        result.window = result.window or (of_formula[limit - 1] if len(of_formula) > limit else None)
+        result.notes.append(f"Only the last {counted(limit, 'commit')} of each file were read. --limit reads more.")
+    _note_upstream_changes(past, target, result)
+    return result
+
+
+def _column(now: Edition, ref: str) -> Target:
+    found = now.directory.resolve(ref)
+    if not found and "." not in ref:
+        found = [
+            Target(t.project, t.node, ref.lower())
+            for t in now.directory.by_id.values()
+            if ref.lower() in t.shape.columns
+        ]
+    if len(found) == 1 and found[0].column:
+        return found[0]
+    if len(found) == 1:
+        labels = [column.label for column in found[0].columns()]
+        example = f" Try one of its columns, such as {labels[0]}." if labels else ""
+        raise QueryError(f"{found[0].label} is not a column.{example}", suggestions=labels[:20])
+    labels = [target.label for target in found] or now.directory.suggestions(ref)
+    choices = joined(labels, 5).replace(" and ", " or ")
+    meant = f" Did you mean {choices}?" if labels else ""
+    raise QueryError(
+        f"'{ref}' could be {choices}." if found else f"No column is named '{ref}'.{meant}", suggestions=labels[:20]
+    )
+
+
+def _formula(target: Target) -> str | None:
+    for analysis in analyses_of(target.project, target.node)[:1]:
+        names = [column.name for column in analysis.columns]
+        if target.column in names:
+            return analysis.columns[names.index(target.column)].expression
+        if terms.STAR in names and target.column not in analysis.absent:
+            return printing.to_sql(
+                terms.filled(terms.unpack(analysis.terms)[names.index(terms.STAR)], target.column or "")
+            )
+    return None
+
+
+def _formula_paths(past: Past, target: Target) -> list[str]:
+    """The model under each name that it has had, and the macros and vars that it uses."""
+    project, path = target.project, target.node.path
+    path = commits.moved_files(past.repository, "HEAD", "").get(path, path)
+    names = past.repository.records(
+        "log", "--follow", "--name-only", "--format=", "--no-show-signature", "--", commits.literal(path)
+    )
+    paths = [target.node.path, *(name.strip("\n") for name in names)]
+    for topic, *args in (question.split(SEPARATOR) for question in project.outcome(target.node).inputs):
+        macro = project.macros.get(args[0]) if topic == "macro" else None
+        paths += [macro.path] if macro else [project.root.project_file] if topic == "var" else []
+        paths += [join(project.root.folder, LOCK_FILE)] if topic == "package" else []
+    # A column that a star carries comes and goes with its parents.
+    if any(c.name == target.column and c.starred for a in analyses_of(project, target.node) for c in a.columns):
+        paths += [project.nodes[found].path for found in project.outcome(target.node).parents if found in project.nodes]
+    return [commits.literal(path) for path in dict.fromkeys(paths) if path]
+
+
+def _put_in_one_order(past: Past, found: list[Commit]) -> None:
+    if found:
+        everything = past.repository.run("rev-list", "--date-order", "--reverse", "HEAD").split()
+        places = {sha: place for place, sha in enumerate(everything)}
+        for commit in found:
+            commit.order = places[commit.sha]
+
+
+def _read_formulas(past: Past, target: Target, newest_first: list[Commit], result: History) -> None:
+    ids, column = {target.node.id}, target.column
+    for commit in newest_first:
+        if commit.sha in past.shallow_ends:
+            result.window = commit
+            result.notes.append(SHALLOW.format(commit.short))
+            continue
+        for edit in past.edits(commit):
+            old, new = (
+                version and Target(version.project, version.node, column) for version in (edit.pair.old, edit.pair.new)
+            )
+            if edit.pair.latest.node.id not in ids:
+                continue
+            ids |= {edit.pair.old.node.id} if edit.pair.old else set()
+            path = edit.pair.latest.node.path
+            changed = next((change for change in edit.change.columns if change.column == column), None)
+            if edit.change.note:
+                result.unknown.insert(0, commit)
+            if changed is not None:
+                result.formulas.insert(0, FormulaChange(commit, path, changed.before, changed.after))
+            elif len(commit.parents) < 2 and not edit.change.note:
+                was, now = (_formula(side) if isinstance(side, Target) else None for side in (old, new))
+                result.formulas[:0] = [FormulaChange(commit, path, was, now)] if (was is None) != (now is None) else []
+
+
+def _read_terms(past: Past, names: set[str], newest_first: list[Commit], result: History) -> None:
+    for commit in newest_first if names else []:
+        if commit.sha in past.shallow_ends:
+            continue
+        changes = [change for change in past.term_changes(commit) if change.term in names]
+        names |= {change.changes["name"][0] for change in changes if "name" in change.changes}
+        result.terms[:0] = changes
+
+
+def _note_upstream_changes(past: Past, target: Target, result: History) -> None:
+    """The column's own formula is not all that an approval rests on."""
+    approvals = [
+        change for change in result.terms if change.leaves_approved and {"status", "approved"} & change.changes.keys()
+    ]
+    if not approvals or result.approved_since_last_change is False:
+        return
+    then = past.at(approvals[-1].commit.sha)
+    earlier = next(iter(then.directory.resolve(target.id)), None)
+    if earlier is None or then.stamps.of(earlier) == past.now.stamps.of(target):
+        return
+    if then.meanings.of(earlier).digest != past.now.meanings.of(target).digest:
+        sha = approvals[-1].commit.short
+        result.notes.append(
+            f"Its rows, or a formula upstream, have changed since the approval in {sha}."
+            f" `konstruct release-notes --since {sha}` shows how."
+        )

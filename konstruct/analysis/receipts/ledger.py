@@ -1,0 +1,111 @@
+"""The folder of receipts: JSON Lines that are only ever appended to."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from konstruct.analysis.receipts.records import FORMAT, Receipt, ReceiptError, digest
+from konstruct.core import jsonio
+from konstruct.core.errors import FormatError
+from konstruct.core.names import joined
+from konstruct.core.tree import Tree
+
+FOLDER = "receipts"
+SUFFIX = ".jsonl"
+LONGEST_LINE = 20_000_000
+
+
+@dataclass
+class Entry:
+    """One line that is, or should have been, a receipt."""
+
+    id: str
+    file: str
+    line: int
+    receipt: Receipt | None = None
+    status: str | None = None  # tampered or unreadable
+    problem: str | None = None
+
+
+@dataclass
+class Ledger:
+    entries: list[Entry] = field(default_factory=list)  # in the order issued
+    retired: dict[str, str] = field(default_factory=dict)  # by id, when
+
+    def named(self, ids: Sequence[str] | None) -> list[Entry]:
+        if ids is None:
+            return self.entries
+        found = []
+        for start in [ids] if isinstance(ids, str) else ids:
+            wanted = start.strip().lower()
+            matches = [e for e in self.entries if wanted and e.id.startswith((wanted, f"r-{wanted}"))]
+            names = list(dict.fromkeys(entry.id for entry in matches))
+            if len(names) != 1:
+                problem = f"could be {joined(names, 5).replace(' and ', ' or ')}" if names else "names no receipt"
+                raise ReceiptError(f"'{start}' {problem}.", suggestions=names[:20], hint="konstruct receipts")
+            found += matches
+        return [entry for entry in self.entries if entry in found]
+
+
+def append(folder: Path, record: dict[str, Any]) -> Path:
+    """One write to the end of the day's file, which the system keeps whole beside another process's."""
+    line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+    if len(line) > LONGEST_LINE:
+        raise ReceiptError(f"The receipt would pass the limit of {LONGEST_LINE // 1_000_000} MB. Name fewer columns.")
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{record['issued'][:10]}{SUFFIX}"
+    with open(path, "a+b", buffering=0) as file:
+        # After a torn line, a new one starts afresh. At worst a race leaves a blank line.
+        if file.seek(0, os.SEEK_END) and file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n":
+            line = b"\n" + line
+        if file.write(line) != len(line):
+            raise ReceiptError(f"{path} took only part of the receipt; the disk may be full.")
+        os.fsync(file.fileno())
+    return path
+
+
+def from_disk(folder: Path, shown: str) -> Ledger:
+    return _read((f"{shown}/{path.name}", path.read_bytes()) for path in sorted(folder.glob(f"*{SUFFIX}")))
+
+
+def from_tree(tree: Tree, folder: str, shown: str) -> Ledger:
+    paths = (path for path in tree.under(folder) if path.endswith(SUFFIX) and "/" not in path[len(folder) + 1 :])
+    return _read((f"{shown}{path[len(folder) :]}", tree.read(path)) for path in paths)
+
+
+def _read(files: Iterable[tuple[str, bytes]]) -> Ledger:
+    ledger = Ledger()
+    seen = set()
+    for file, data in files:
+        for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+            # A merge may bring the same line twice.
+            if line.strip() and line not in seen:
+                seen.add(line)
+                _add(ledger, Entry(f"{file}:{number}", file, number), line)
+    ledger.entries.sort(key=lambda entry: entry.receipt.issued if entry.receipt else "~")
+    return ledger
+
+
+def _add(ledger: Ledger, entry: Entry, line: bytes) -> None:
+    try:
+        if len(line) > LONGEST_LINE:
+            raise FormatError(f"the line is longer than the limit of {LONGEST_LINE // 1_000_000} MB")
+        record = jsonio.loads(line, "the line")
+        jsonio.check_version(record, FORMAT, "the line")
+        is_intact = record.get("digest") == digest(record)
+        if "retires" not in record:
+            entry.receipt = Receipt.from_dict(record)
+            entry.id = entry.receipt.id
+        elif is_intact:
+            ledger.retired.setdefault(str(record["retires"]), str(record.get("issued")))
+            return
+        if not is_intact:
+            entry.status, entry.problem = "tampered", "the record does not match its digest"
+    except (FormatError, ReceiptError, RecursionError) as error:
+        entry.status, entry.problem = "unreadable", str(error)
+    ledger.entries.append(entry)

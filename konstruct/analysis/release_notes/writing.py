@@ -1,0 +1,174 @@
+"""Works out the release notes for a range of commits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from konstruct.analysis import query
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.wording import add_english
+from konstruct.analysis.history.results import TermChange
+from konstruct.analysis.history.steps import SHALLOW, Past
+from konstruct.analysis.release_notes.results import Affected, Approval, Change, ReleaseNotes
+from konstruct.core.errors import QueryError
+from konstruct.core.graph import Graph, Node
+from konstruct.core.names import counted
+from konstruct.core.sql.terms import STAR
+from konstruct.engine import commits
+from konstruct.engine.commits import Commit
+from konstruct.engine.edition import Edition
+from konstruct.engine.git import GitError, Repository
+from konstruct.engine.meaning.ancestry import cone_of
+from konstruct.semantics.term import Term
+
+
+def release_notes(now: Edition, since: str | None, until: str | None, limit: int) -> ReleaseNotes:
+    if limit < 1:
+        raise QueryError("The limit must be at least 1.")
+    past = Past(now)
+    repository, result = past.repository, ReleaseNotes(since, until or "HEAD")
+    if (end := _resolved(repository, result.until)) is None:
+        result.notes.append("The repository has no commit yet.")
+        return result
+    result.since = since or _latest_tag_before(repository, end)
+    start = _resolved(repository, result.since, is_start=True) if result.since else None
+    now.reader.require_a_project(now.reading)
+    excluded = [f"^{start}"] if start else []
+    found = commits.log(repository, ["--full-history", end, *excluded], past.project_paths(), limit + 1)
+    if len(found) > limit:
+        result.notes.append(f"Only the last {counted(limit, 'commit')} were read. --limit reads more.")
+    result.notes += [SHALLOW.format(commit.short) for commit in found[:limit] if commit.sha in past.shallow_ends]
+    found = [commit for commit in found[:limit] if commit.sha not in past.shallow_ends]
+    result.commits = len(found)
+
+    renamed: dict[str, str] = {}
+    entries: list[list[Change]] = []
+    for done, commit in enumerate(found):
+        now.reader.progress("Reading commits", done, len(found))
+        entries.append(_changes(past, commit, renamed, result.notes))
+    result.changes = [change for each in entries for change in each]
+    # An approval may come after the end of the range.
+    later = commits.log(repository, [end, "HEAD", *excluded], past.definition_paths(), None) if result.changes else []
+    approvals = [c for commit in reversed(later) if commit.parents for c in past.term_changes(commit) if c.approved]
+    reach = _Reach(now, approvals, {change.node_id.partition("#")[0] for change in result.changes if change.node_id})
+    for change in (change for change in result.changes if change.kind != "term"):
+        reach.add_to(change)
+    return result
+
+
+def _resolved(repository: Repository, name: str, *, is_start: bool = False) -> str | None:
+    try:
+        return repository.resolve(name)
+    except GitError as error:
+        # A date before the first commit starts the notes at the beginning.
+        if is_start and str(error).startswith("there is no commit on or before"):
+            return None
+        raise QueryError(str(error)) from None
+
+
+def _latest_tag_before(repository: Repository, end: str) -> str | None:
+    own = [f"--exclude={tag}" for tag in repository.run("tag", "--points-at", end).split()]
+    return repository.answer("describe", "--tags", "--abbrev=0", *own, end)
+
+
+def _changes(past: Past, commit: Commit, renamed: dict[str, str], notes: list[str]) -> list[Change]:
+    """`renamed` has the id today of each model that a later commit renamed."""
+    shown = past.now.workspace.shown
+    changes: list[Change] = []
+    for edit in past.edits(commit):
+        old, node = edit.pair.old, edit.pair.latest.node
+        node_id = renamed.get(node.id, node.id)
+        renamed |= {old.node.id: node_id} if old else {}
+        if edit.change.note:
+            notes.append(f"{commit.short}: {node.label} was not compared in full: {edit.change.note}")
+        if node.kind in ("model", "snapshot") or edit.change.status == "modified":
+            moved_from = shown(old.node.path) if old and old.node.path != node.path else None
+            changes += _entries(commit, edit, node_id, moved_from)
+    for term in past.term_changes(commit):
+        changes.append(Change(commit, shown(term.path), "term", "changed", term=term.term, fields=term.changes))
+    return changes
+
+
+def _entries(commit: Commit, edit: Edit, node_id: str, moved_from: str | None) -> Iterator[Change]:
+    relation = edit.change
+    is_whole = relation.status != "modified"
+    has_new_rows = not is_whole and (relation.conditions_added or relation.conditions_removed)
+    if relation.columns or has_new_rows:
+        add_english(edit)
+    for c in relation.columns:
+        label, texts = f"{relation.label}.{c.column}", (c.before, c.after, c.before_english, c.after_english)
+        ids = f"{node_id}#{c.column}", moved_from
+        yield Change(
+            commit,
+            relation.path,
+            "formula",
+            c.change,
+            relation.label,
+            label,
+            None,
+            *ids,
+            *texts,
+            with_its_relation=is_whole,
+        )
+    if has_new_rows:
+        change = Change(
+            commit, relation.path, "rows", "changed", relation.label, node_id=node_id, previous_path=moved_from
+        )
+        change.added, change.added_english = relation.conditions_added, relation.added_english
+        change.removed, change.removed_english = relation.conditions_removed, relation.removed_english
+        yield change
+
+
+@dataclass
+class _Reach:
+    """What each change reaches in the project as it is now."""
+
+    now: Edition
+    approvals: list[TermChange]  # oldest first
+    relations: set[str]
+    _affected: dict[str, Affected] = field(default_factory=dict)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return self.now.graph_below(self.relations)
+
+    @cached_property
+    def _terms(self) -> dict[str, list[tuple[Term, set[str], set[str | None]]]]:
+        """By relation: each term that rests on it, the columns that it rests on, and those that it is bound to."""
+        found: dict[str, list[tuple[Term, set[str], set[str | None]]]] = {}
+        for term, binding in self.now.bindings:
+            cone: dict[str, set[str]] = {}
+            for relation, columns in (pair for target in binding.targets for pair in cone_of(target).items()):
+                cone.setdefault(relation.node.id, set()).update(columns)
+            for key, columns in cone.items():
+                found.setdefault(key, []).append(
+                    (term, columns, {t.column for t in binding.targets if t.node.id == key})
+                )
+        return found
+
+    def add_to(self, change: Change) -> None:
+        relation_id, _, column = (change.node_id or "").partition("#")
+        for term, columns, bound in self._terms.get(relation_id, []):
+            if not column or column in columns or STAR in columns:
+                its_own = (each.commit for each in self.approvals if each.term in term.names)
+                approval = next((commit for commit in its_own if commit.at_or_after(change.commit)), None)
+                owner = str(term.owner) if term.owner else None
+                change.approvals.append(
+                    Approval(term.name, term.status, owner, approval, column in bound if column else bool(bound))
+                )
+        node = self._graph.nodes.get(change.node_id or "")
+        change.node_id = node.id if node else None
+        if node is not None and node.id not in self._affected:
+            walk = query.walk(self._graph, node, "downstream")
+            exposures = [_with_owner(self._graph.nodes[item.id]) for item in walk.exposures]
+            self._affected[node.id] = Affected(len(walk.columns), len(walk.relations), exposures)
+        found = self._affected[node.id] if node else Affected()
+        change.affected = Affected(found.columns, found.relations, found.exposures, [a.term for a in change.approvals])
+
+
+def _with_owner(exposure: Node) -> str:
+    owner = exposure.attrs.get("owner")
+    who = owner.get("name") or owner.get("email") if isinstance(owner, dict) else owner
+    return f"{exposure.name} ({who})" if who else exposure.name

@@ -1,0 +1,84 @@
+"""What every command shares: its common options, and printing a result or an error."""
+
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from konstruct.core import jsonio
+from konstruct.core.errors import KonstructError, QueryError
+from konstruct.core.result import Result
+from konstruct.core.terminal import printable
+from konstruct.interfaces import progress
+from konstruct.interfaces.layout import style_for
+from konstruct.interfaces.project import Project
+
+R = TypeVar("R", bound=Result)
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+Folder = Annotated[Path, typer.Option("--project", "-C", help="The project, or a folder inside it.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Form = Annotated[Format, typer.Option("--format", help="text, markdown or json.")]
+Name = Annotated[str, typer.Argument(help="A model, source, column or other node, such as orders or orders.amount.")]
+Depth = Annotated[int | None, typer.Option("--depth", min=0, help="Stop after this many steps.")]
+Base = Annotated[
+    str | None, typer.Option(help="A commit, branch, tag or date. Default: the merge base with the default branch.")
+]
+Head = Annotated[str | None, typer.Option(help="A commit, branch, tag or date. Default: the working tree.")]
+Staged = Annotated[bool, typer.Option("--staged", help="Compare the index with HEAD.")]
+RunDbt = Annotated[bool, typer.Option("--run-dbt", help="Also take the sources' columns from dbt. Needs trust.")]
+
+
+def show(folder: Path, as_json: bool, ask: Callable[[Project], R], form: Format = Format.text) -> R:
+    """Prints what `ask` returns, or the error that it raises."""
+    as_json = as_json or form is Format.json
+    try:
+        with progress.reporting() as report:
+            project = Project(folder)
+            project._progress = report
+            result = ask(project)
+    except (KonstructError, OSError) as error:
+        _fail(error, as_json)
+        raise typer.Exit(2) from None
+    if as_json:
+        print(jsonio.dumps({"format_version": jsonio.RESULT_FORMAT, **result.to_dict()}))
+    else:
+        print(result.markdown() if form is Format.markdown else result.text(style_for(sys.stdout)))
+    return result
+
+
+def _fail(error: Exception, as_json: bool) -> None:
+    suggestions, hint = (error.suggestions, error.hint) if isinstance(error, QueryError) else ([], None)
+    print(printable(f"Error: {error}" + (f"\nTry: {hint}" if hint and hint not in str(error) else "")), file=sys.stderr)
+    if as_json:
+        print(
+            jsonio.dumps(
+                {"format_version": jsonio.RESULT_FORMAT, "error": str(error), "suggestions": suggestions, "hint": hint}
+            )
+        )
+
+
+def ask_graph(folder: Path, as_json: bool, ask: Callable[[Project], R]) -> R:
+    """As `show`, with a warning when the graph is older than the files."""
+
+    def checked(project: Project) -> R:
+        if changed := project.changed_inputs():
+            more = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
+            print(
+                printable(
+                    f"Warning: {changed[0]}{more} changed since the graph was built. Run `konstruct build --update`."
+                ),
+                file=sys.stderr,
+            )
+        return ask(project)
+
+    return show(folder, as_json, checked)
