@@ -82,6 +82,40 @@ def write_project(root: Path, models: int) -> None:
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
+    subprocess.run(["git", "init", "-qb", "main"], cwd=root, check=True)
+    commit(root, "Generate")
+
+
+def commit(root: Path, message: str) -> None:
     identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
-    for args in (["init", "-qb", "main"], ["add", "-A"], [*identity, "commit", "-qm", "Generate"]):
+    for args in (["add", "-A"], [*identity, "commit", "-qm", message]):
         subprocess.run(["git", *args], cwd=root, check=True)
+
+
+def write_terms(root: Path, count: int) -> list[str]:
+    """Approved terms on the last marts of the first regions, and their names."""
+    names = [f"Measure {region}" for region in range(count)]
+    entries = [
+        f"  - {{name: {name}, definition: An amount., owner: Finance, status: approved, approved: 2026-01-01,"
+        f" columns: r{region}_{CHAIN - 1}.amount_{region % len(AMOUNTS)}}}\n"
+        for region, name in enumerate(names)
+    ]
+    (root / "definitions.yml").write_text("terms:\n" + "".join(entries))
+    return names
+
+
+def write_history(root: Path, models: int, commits: int) -> None:
+    """Of each hundred commits, 74 edit a model, 15 a YAML file and 1 the macro, and 10 add a model."""
+    rng = random.Random(1)
+    for n in range(commits):
+        region = rng.randrange(models // CHAIN)
+        name = f"r{region}_{rng.randrange(1, CHAIN)}"
+        model = root / f"models/r{region}/{name}.sql"
+        kind = n * 37 % 100
+        if kind < 10:
+            model.with_stem(f"extra_{n}").write_text(f"select id, amount_0 + {n} as more from {{{{ ref('{name}') }}}}")
+        else:
+            path, old = (model.with_suffix(".yml"), "The amount_0") if kind < 25 else (model, " as amount_2,")
+            path, old = (root / MACRO, "{% endmacro") if kind == 99 else (path, old)
+            path.write_text(path.read_text().replace(old, f" One {old}" if kind < 25 else f" + {n}{old}"))
+        commit(root, f"Change {n}")

@@ -2,15 +2,17 @@
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from project import CHAIN, HUB, LEAF, MACRO, write_project
+from project import CHAIN, HUB, LEAF, MACRO, commit, write_history, write_project, write_terms
 
 BIN = Path(sys.executable).parent
 QUIET = {"DO_NOT_TRACK": "1", "DBT_COLIBRI_NO_VERSION_CHECK": "1", "DISABLE_COLIBRI_TELEMETRY": "1"}
@@ -65,21 +67,44 @@ def median(measures: list[Measure]) -> Measure:
     return Measure(statistics.median(m.seconds for m in measures), max(m.megabytes for m in measures))
 
 
-def gate_after(root: Path, file: str, old: str, new: str, code: int) -> Measure:
-    """The gate as a hook runs it, on edits that it has not seen before."""
+def gate_after(root: Path, file: str, old: str, new: str, code: int, command: Sequence[str] = ("gate",)) -> Measure:
+    """A check as a hook runs it, on edits that it has not seen before."""
     text, measures = (root / file).read_text(), []
     for n in range(1, ROUNDS + 1):
         (root / file).write_text(text.replace(old, new.format(n=n)))
         subprocess.run(["git", "add", file], cwd=root, check=True)
-        measures.append(measure(root, "konstruct", "gate", "--staged", code=code))
+        measures.append(measure(root, "konstruct", *command, "--staged", code=code))
     subprocess.run(["git", "checkout", "-q", "HEAD", "--", file], cwd=root, check=True)
     return median(measures)
+
+
+def measure_meaning(root: Path, models: int, show: Callable[[str, Measure], None]) -> None:
+    """With 20 approved terms, each pinned and cited in a receipt."""
+    names = write_terms(root, 20)
+    show("`konstruct lock` of 20 terms", measure(root, "konstruct", "lock", *names))
+    for name in names:
+        measure(root, "konstruct", "receipt", name)
+    commit(root, "Define, pin and cite")
+    edits = [
+        ("another column", "models/r0/r0_0.sql", "select id,", "select id, {n} as extra,", 0),
+        ("a column under them", "models/r0/r0_0.sql", "select id,", "select id + {n} as id,", 1),
+    ]
+    for command in (["gate"], ["lock", "--check"], ["receipts", "check"]):
+        for what, *edit in edits:
+            show(f"`konstruct {' '.join(command)} --staged` after editing {what}", gate_after(root, *edit, command))
+    write_history(root, models, 200)
+    shutil.rmtree(root.parent / "cache")
+    show(
+        "`konstruct release-notes` of 200 commits, cold",
+        measure(root, "konstruct", "release-notes", "--since", "HEAD~200"),
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=1200)
     parser.add_argument("--no-peers", action="store_true", help="leave out dbt and dbt-colibri")
+    parser.add_argument("--no-terms", action="store_true", help="leave out terms, pins, receipts and release notes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "bench")
@@ -106,6 +131,8 @@ def main() -> None:
             show("`dbt compile`", measure(root, "dbt", "compile"))
             measure(root, "dbt", "docs", "generate", "--no-compile")
             show("dbt-colibri, after `dbt compile` and a catalog", measure(root, "../colibri/bin/colibri", "generate"))
+        if not options.no_terms:
+            measure_meaning(root, options.models, show)
 
 
 if __name__ == "__main__":

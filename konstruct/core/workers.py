@@ -13,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from konstruct.core.memo import Memo
@@ -53,18 +54,24 @@ def relaxed_collector() -> Iterator[None]:
 
 def each(memo: Memo, items: Sequence[T], do: Callable[[T], object], progress: Callable[[int], None]) -> None:
     """Calls `do` on each item in order. The items must not depend on each other."""
-    computed, has_spread = 0, False
+    computed = 0
     for position, item in enumerate(items):
-        if not has_spread and is_worth_it(memo, computed, len(items) - position):
-            has_spread = True
-            counter = iter(range(position, len(items)))
-            ready = deque(range(position, len(items)))
-            spread(memo, ready, lambda index: do(items[index]), lambda _, counter=counter: progress(next(counter)))  # type: ignore[misc]
-        if not has_spread:
-            progress(position)
+        if is_worth_it(memo, computed, len(items) - position):
+            _spread_rest(memo, items, position, do, progress)
+            return
+        progress(position)
         writes = memo.writes
         do(item)
         computed += memo.writes > writes
+
+
+def _spread_rest(
+    memo: Memo, items: Sequence[T], start: int, do: Callable[[T], object], progress: Callable[[int], None]
+) -> None:
+    counter = count(start)
+    spread(memo, deque(range(start, len(items))), lambda index: do(items[index]), lambda _: progress(next(counter)))
+    for item in items[start:]:
+        do(item)
 
 
 def spread(memo: Memo, ready: deque[Any], work: Callable[[Any], object], finished: Callable[[Any], None]) -> None:
