@@ -12,6 +12,7 @@ from konstruct.core.sql import (
     calls,
     casts,
     grouping,
+    lambdas,
     logic,
     names,
     other_syntax,
@@ -247,32 +248,6 @@ def _bracket(binder: Binder, node: exp.Bracket) -> Term:
     return form("{}[{}]", binder.term(node.this), binder.term(index))
 
 
-def _lambda(binder: Binder, node: exp.Lambda) -> Term:
-    with binder.parameters(node.expressions) as variables:
-        return form(f"({', '.join(['{}'] * len(variables))}) -> {{}}", *variables, binder.term(node.this))
-
-
-def _comprehension(binder: Binder, node: exp.Comprehension) -> Term:
-    items = binder.term(node.args["iterator"])
-    declared = [part.find(exp.Identifier) for part in (node.expression, node.args.get("position")) if part]
-    with binder.parameters(declared) as variables:
-        test = binder.term(node.args["condition"]) if node.args.get("condition") else logic.TRUE
-        return form("{} FOR {} IN {} IF {}", binder.term(node.this), variables[0], items, test)
-
-
-def _array(binder: Binder, node: exp.Array) -> Term:
-    # sqlglot ends `[a AND b FOR x IN l]` at the operator, which would leave `a` outside the comprehension.
-    if len(node.expressions) == 1 and isinstance(last := node.expressions[0], exp.Binary | exp.Not):
-        whole = last
-        while isinstance(last, exp.Binary | exp.Not):
-            last = last.this if isinstance(last, exp.Not) else last.expression
-        if type(last) is exp.Comprehension:
-            last.replace(last.this)
-            last.set("this", whole)
-            node.set("expressions", [last])
-    return other_syntax.bind(binder, node)
-
-
 def _struct(binder: Binder, node: exp.Struct) -> Term:
     name = "STRUCT_PACK" if binder.dialect.parser == "duckdb" else "STRUCT"
     return Term(terms.CALL, name, tuple(calls.struct_member(binder, member) for member in node.expressions))
@@ -352,10 +327,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.TryCast: casts.bind,
     exp.Dot: _dot,
     exp.Bracket: _bracket,
-    exp.Array: _array,
     exp.Struct: _struct,
-    exp.Lambda: _lambda,
-    exp.Comprehension: _comprehension,
     exp.Alias: _inline_alias,
     exp.Kwarg: _named_argument,
     exp.PropertyEQ: _named_argument,
@@ -364,5 +336,6 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Binder, Any], Term]] = {
     exp.Unnest: lambda binder, node: Term(terms.CALL, "UNNEST", tuple(binder.terms(node.expressions))),
     exp.Table: _unexpected,
     **calls.HANDLERS,
+    **lambdas.HANDLERS,
     **spellings.HANDLERS,
 }

@@ -12,8 +12,8 @@ NULL = Term(terms.LITERAL, "NULL")
 TRUE = Term(terms.LITERAL, "TRUE")
 ALL_ROWS = Term(terms.LITERAL, "*")
 
-# A longer CASE stays nested, so that a chain of them stays linear.
-_LONGEST_CASE = 200
+# A larger CASE stays nested, so that a chain of them stays linear.
+_LARGEST_MERGED_CASE = 500
 _OPPOSITE_OPERATORS = {"=": "<>", "IS DISTINCT FROM": "IS NOT DISTINCT FROM"}
 _OPPOSITE_OPERATORS |= {right: left for left, right in _OPPOSITE_OPERATORS.items()}
 _OPPOSITE_ORDERINGS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
@@ -94,7 +94,11 @@ def _case(last_first: Sequence[tuple[Term, Term]], otherwise: Term) -> Term:
     if not last_first:
         return otherwise
     args = [part for branch in reversed(last_first) for part in branch]
-    if otherwise.kind == terms.FORM and otherwise.text.startswith("CASE WHEN") and len(otherwise.args) <= _LONGEST_CASE:
+    if (
+        otherwise.kind == terms.FORM
+        and otherwise.text.startswith("CASE WHEN")
+        and otherwise.size <= _LARGEST_MERGED_CASE
+    ):
         args += otherwise.args
     elif otherwise.digest != NULL.digest:
         args.append(otherwise)

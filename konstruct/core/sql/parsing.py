@@ -19,6 +19,7 @@ DEEPEST_NESTING = 200
 
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_CTE_END = [TokenType.R_PAREN, TokenType.COMMA]
 _PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 
 # sqlglot parses a comma and a bare JOIN alike, but hands a comment on the keyword to the node.
@@ -83,6 +84,11 @@ def _respelt(tokens: list[Token], dialect: Dialect) -> list[Token]:
     """Syntax that sqlglot refuses or loses once calls are left as written, in a form that it keeps."""
     if dialect.parser not in ("duckdb", "redshift", "postgres"):
         return tokens
+    if dialect.parser == "duckdb":
+        # A comma may follow the last CTE.
+        kinds = [token.token_type for token in tokens]
+        stray = {at - 1 for at, kind in enumerate(kinds) if kind == TokenType.SELECT and kinds[at - 2 : at] == _CTE_END}
+        tokens = [token for at, token in enumerate(tokens) if at not in stray] if stray else tokens
     result = list(tokens)
     found = [at for at, token in enumerate(tokens[:-2]) if token.token_type == TokenType.L_PAREN and at > 1]
     for at in reversed(found):

@@ -158,7 +158,7 @@ def _group(scope: Scope, node: exp.Select) -> None:
 
 
 def _is_word(node: exp.Expr, word: str) -> bool:
-    return type(node) is exp.Column and node.sql(comments=False).lower() == word
+    return type(node) is exp.Column and node.name.lower() == word and not node.table and not node.this.quoted
 
 
 def _inferred_keys(scope: Scope, items: Sequence[exp.Expr]) -> list[Term]:
@@ -211,7 +211,7 @@ def _output_or_value(scope: Scope, node: exp.Expr, outputs: Sequence[Output]) ->
         for output in outputs:
             if output.name == name:
                 return output.term
-    if type(node) is exp.Var and node.name.upper() == "ALL":
+    if (type(node) is exp.Var and node.name.upper() == "ALL") or _is_word(node, "all"):
         return Term(terms.CALL, "ALL", tuple(output.term for output in outputs))
     return Binder(scope, Aliases.AFTER_COLUMNS).term(node)
 
