@@ -106,7 +106,7 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
                 for name, how in edit.differing.items()
                 if how == "removed"
                 and tests.has_column(new.outcome.shape, name)
-                and (_may_come_from_data(old, name) or not _may_come_from_data(new, name))
+                and _data_named_like(new, name) <= _data_named_like(old, name)
             ]
             gone |= {new.node.id: dict.fromkeys(names, new.node.label)} if names else {}
     for project, node in sides.new.nodes() if gone else []:
@@ -141,11 +141,11 @@ def _reads_hidden_by_stars(sides: Sides, edits: list[Edit]) -> Iterator[Defect]:
                     )
 
 
-def _may_come_from_data(version: Version, name: str) -> bool:
-    """Whether a template names columns after values in the warehouse, in a pattern that `name` fits."""
+def _data_named_like(version: Version, name: str) -> set[str]:
+    """The formulas whose columns are named after values in the warehouse, in a pattern that `name` fits."""
     stars = [c.expression for a in analyses_of(version.project, version.node) for c in a.columns if c.name == "*"]
-    patterns = [pattern for star in stars for pattern in re.findall(r" AS (\w*\?[\w?]*)", star)]
-    return any(fnmatchcase(name.lower(), pattern.lower().replace("?", "*")) for pattern in patterns)
+    patterns = [(star, pattern) for star in stars for pattern in re.findall(r" AS (\w*\?[\w?]*)", star)]
+    return {star for star, pattern in patterns if fnmatchcase(name.lower(), pattern.lower().replace("?", "*"))}
 
 
 def _with_culprit(defect: Defect, edits: list[Edit]) -> Break:
