@@ -32,6 +32,10 @@ BODIES = [
     "select * from {{{{ source('raw', 'visits') }}}}",
     "select {{{{ late_comer() }}}} as fee, loan_id, days from @{parent}",
     "select (",
+    "select * from @{parent};",
+    "with kept as (select * from @{parent}) select * from kept{n}",
+    "{{{{ config(post_hook=\"select {{{{ scaled('1') }}}}\") }}}} select * from @{parent}",
+    "select * from @{parent} {{% if target.name == 'prod' %}} limit {{{{ scaled('{n}') }}}} {{% endif %}}",
 ]
 LISTED = (
     "{% macro listed(r) %}{{ adapter.get_columns_in_relation(r) | map(attribute='name') | join(', ') }}{% endmacro %}"

@@ -39,11 +39,14 @@ def node_refusals(sides: Sides) -> Iterator[Refusal]:
         yield from (
             refusal if refusal.key[0] == "same table" else replace(refusal, key=(new.node.id, *refusal.key))
             for refusal in found
+            # Nobody here can review what an installed package does.
+            if refusal.is_certain or new.project.packages[new.node.package].pin is None
         )
     for project in sides.new.projects:
         code = sides.code_of(project)
         for old, new, _ in operations(code):
-            yield from hook_refusals(code, old if code.old is not code.new else None, new)
+            for refusal in hook_refusals(code, old if code.old is not code.new else None, new):
+                yield replace(refusal, key=(new.node.id, *refusal.key))
 
 
 def _is_changed(pair: Pair) -> bool:

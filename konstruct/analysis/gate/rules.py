@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from konstruct.analysis.diff.breaks import breaks_of
+from konstruct.analysis.diff.files import file_refusals
+from konstruct.analysis.diff.refusals import node_refusals
 from konstruct.analysis.diff.relations import Edit, edits_of
 from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.diff.unchecked import unchecked
+from konstruct.analysis.gate.meaning import meaning_rules
 from konstruct.analysis.gate.results import Coverage, Finding, Gate, Waived
 from konstruct.core.memo import digest
 from konstruct.core.names import joined
@@ -29,7 +33,11 @@ def gate(sides: Sides, *, strict: bool = False) -> Gate:
     result.relations = [edit.change for edit in edits if edit.change.changed]
     result.warnings = [*reader.config.warnings, *reader.warnings]
     findings = [*_unreadable_models(sides), *_new_faults(sides), *_breaking(sides, edits)]
-    notices = list(_notices(sides, edits))
+    refused, doubted = _refusals(sides, findings)
+    findings += refused
+    notices = [*_notices(sides, edits), *doubted, *_unchecked(sides, edits)]
+    of_meaning, unsure, problems = meaning_rules(sides, edits)
+    findings, notices, result.warnings = findings + of_meaning, notices + unsure, result.warnings + problems
     if strict:
         findings += notices
     else:
@@ -52,6 +60,31 @@ def _breaking(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
     for found in breaks_of(sides, edits):
         defect = found.defect
         yield _finding(sides, BREAKING, defect.as_fault(), defect.node.id, defect.key)
+
+
+def _refusals(sides: Sides, known: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The findings and the notices. A broken macro is reported once, whatever calls it."""
+    found: tuple[list[Finding], list[Finding]] = [], []
+    unreadable = {(finding.path, finding.line) for finding in known if finding.rule == UNANALYSED}
+    for refusal in (*file_refusals(sides), *node_refusals(sides)):
+        finding = _finding(sides, BREAKING if refusal.is_certain else UNANALYSED, refusal.as_fault(), *refusal.key)
+        if (finding.path, finding.line) not in unreadable:
+            found[not refusal.is_certain].append(finding)
+        if refusal.key[0] == "syntax":
+            unreadable.add((finding.path, finding.line))
+    return found
+
+
+def _unchecked(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
+    for fault in unchecked(sides, edits):
+        yield _finding(sides, UNANALYSED, fault, fault.path, fault.message)
+    by_branch: dict[Fault, list[str]] = {}
+    for edit in edits:
+        if edit.skipped_branch:
+            by_branch.setdefault(edit.skipped_branch, []).append(edit.change.label)
+    for fault, labels in by_branch.items():
+        message = f"in {joined(labels, 5)}, {fault.message}"
+        yield _finding(sides, UNANALYSED, Fault(message, fault.path, fault.line, fault.remedy), fault.path, labels)
 
 
 def _unreadable_models(sides: Sides) -> Iterator[Finding]:
@@ -83,6 +116,8 @@ def _notices(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
     for edit in edits:
         old, new = edit.pair.old, edit.pair.new
         if new is None or edit.change.note is None or (old and new.outcome.failure and not old.outcome.failure):
+            continue
+        if edit.skipped_branch:
             continue
         node, failure = new.node, new.outcome.failure
         gaps = [gap for version in (new, old) if version for gap in version.outcome.gaps if gap.blind]
