@@ -180,6 +180,8 @@ def test_a_column_that_is_now_named_after_data_is_not_called_removed(repo):
 
 def test_a_column_may_go_to_a_new_pivot_but_not_to_one_that_was_there_beside_it(repo):
     pivot = "select {% for town in run_query('select 1') %} count(*) as count_{{ town }}, {% endfor %} 1 as one"
-    repo.models(counts=f"{pivot}, max(town) as count_oak from @members", report="select count_oak from @counts").commit()
+    repo.models(
+        counts=f"{pivot}, max(town) as count_oak from @members", report="select count_oak from @counts"
+    ).commit()
     assert not repo.models(counts=f"{pivot} from @members").gate().passed
     assert repo.models(counts=f"{pivot.replace('count(*)', 'sum(member_id)')} from @members").gate().passed
