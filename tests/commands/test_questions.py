@@ -22,7 +22,7 @@ def labels(items):
 
 def test_impact_of_a_column(project):
     walk = project.impact("stg_payments.amount")
-    assert walk.summary() == "7 columns, 3 relations, 1 test and 1 exposure downstream."
+    assert walk.summary() == "7 columns, 3 relations, 1 test, 1 exposure and 3 business terms downstream."
     assert labels(item for item in walk.columns if item.transform == "direct") == ["customer_ltv.lifetime_value"]
     assert len(project.impact("stg_payments.amount", max_depth=1).columns) == 5
 

@@ -40,6 +40,7 @@ LTV = {"Customer lifetime value"}
         (PAYMENTS, "    payment_method,", "    lower(payment_method) as payment_method,", set()),
         (PAYMENTS, "select", "{{ config(materialized='table', post_hook='grant update on {{ this }} to x') }} select", set()),
         ("dbt_project.yml", ", voucher]", "]", set()),
+        ("dbt_project.yml", "name: shop", "name: store", set()),
         ("seeds/raw_payments.csv", "\n1,", "\n99,", set()),
         ("definitions.yml", "by any method, in", "by any method,\n      in", set()),
         ("definitions.yml", "[lifetime value, LTV]", "[CLV]", set()),

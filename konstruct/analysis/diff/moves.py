@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from konstruct.analysis.diff.sides import Version
 from konstruct.core.sql.compare import Differences, compare
 from konstruct.core.sql.records import Analysis, SqlError
-from konstruct.inputs.dbt import configs
+from konstruct.engine.meaning.ancestry import row_settings
+from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.models import expanded_query
 from konstruct.inputs.dbt.parsing import RENDER_ERRORS
+from konstruct.inputs.dbt.project import DbtProject
 
 if TYPE_CHECKING:
     from konstruct.core.sql.scope import Query
@@ -17,12 +20,23 @@ if TYPE_CHECKING:
 _MOST_EXPANDED = 40
 
 
-def without_moved_logic(found: Differences, old: Version, new: Version, touched: set[str]) -> Differences:
+@dataclass
+class Touched:
+    """The relations whose analysis a change alters, and the queries that have been expanded through them."""
+
+    ids: set[str]
+    queries: dict[tuple[DbtProject, frozenset[str]], dict[str, Query]] = field(default_factory=dict)
+
+
+def without_moved_logic(found: Differences, old: Version, new: Version, touched: Touched) -> Differences:
     """`found` without what is the same again once the changed parents are read as part of the model."""
-    expandable = touched | set(old.outcome.parents) ^ set(new.outcome.parents)
+    swapped = frozenset(old.outcome.parents) ^ frozenset(new.outcome.parents)
+    expandable = touched.ids | swapped
     if not expandable.intersection([*old.outcome.parents, *new.outcome.parents]):
         return found
-    before, after = _expanded(old, expandable), _expanded(new, expandable)
+    before, after = (
+        _expanded(side, expandable, touched.queries.setdefault((side.project, swapped), {})) for side in (old, new)
+    )
     if before is None or after is None:
         return found
     if before.rows == after.rows:
@@ -37,11 +51,11 @@ def without_moved_logic(found: Differences, old: Version, new: Version, touched:
 def _is_plain_query(version: Version) -> bool:
     """Whether a relation is just the result of its query, with nothing unknown about it."""
     node, outcome = version.node, version.outcome
-    is_rebuilt_whole = node.kind == "model" and not node.keeps_rows and not configs.rewriting_hooks(node.config)
+    is_rebuilt_whole = node.kind == "model" and not row_settings(Target(version.project, node))
     return is_rebuilt_whole and not outcome.failure and not outcome.problems and not outcome.is_blind
 
 
-def _expanded(version: Version, expandable: set[str]) -> Analysis | None:
+def _expanded(version: Version, expandable: set[str], queries: dict[str, Query]) -> Analysis | None:
     from konstruct.core.sql import scope, summary
 
     project = version.project
@@ -57,11 +71,10 @@ def _expanded(version: Version, expandable: set[str]) -> Analysis | None:
         chain += [parent for parent in parents if parent not in chain and _is_plain_query(Version(project, parent))]
         if len(chain) > _MOST_EXPANDED:
             return None
-    order = {node.id: position for position, node in enumerate(project.order)}
-    queries: dict[str, Query] = {}
+    wanted = {node.id for node in chain}
     try:
-        for node in sorted(chain, key=lambda node: order[node.id]):
-            queries[node.id] = expanded_query(project, node, queries)
+        for node in (node for node in project.order if node.id in wanted and node.id not in queries):
+            queries[node.id] = expanded_query(project, node, {key: queries[key] for key in wanted if key in queries})
     except (SqlError, *RENDER_ERRORS):
         return None
     return summary.summarise(queries[version.node.id], scope.Notes())

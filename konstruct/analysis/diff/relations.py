@@ -40,11 +40,13 @@ def edits_of(sides: Sides) -> list[Edit]:
     edits: list[Edit] = []
     by_id: dict[tuple[int, str], Edit] = {}
     pairs = [pair for pair in sides.pairs if pair.latest.node.kind in RELATION_KINDS]
-    touched = {
-        pair.latest.node.id
-        for pair in pairs
-        if not (pair.old and pair.new) or pair.old.outcome.signature != pair.new.outcome.signature
-    }
+    touched = moves.Touched(
+        {
+            pair.latest.node.id
+            for pair in pairs
+            if not (pair.old and pair.new) or pair.old.outcome.signature != pair.new.outcome.signature
+        }
+    )
     for pair in pairs:
         if pair.old is None or pair.new is None:
             edit = _added_or_removed(sides, pair)
@@ -102,7 +104,9 @@ def _added_or_removed(sides: Sides, pair: Pair) -> Edit:
     return Edit(pair, change, True, dict.fromkeys(formulas, status))
 
 
-def _modified(sides: Sides, old: Version, new: Version, edit: Edit, upstream: list[Edit], touched: set[str]) -> Edit:
+def _modified(
+    sides: Sides, old: Version, new: Version, edit: Edit, upstream: list[Edit], touched: moves.Touched
+) -> Edit:
     change = edit.change
     is_rewritten = old.node.content != new.node.content and not sides.same_bytes(new.node.path)
     change.causes = _causes(old, new)

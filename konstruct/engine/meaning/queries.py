@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from konstruct.core.sql import rows, terms
-from konstruct.core.sql.records import SqlError
+from konstruct.core.sql.records import Shape, SqlError
 from konstruct.core.sql.scope import Query, scan
 from konstruct.core.sql.seals import KEPT_ROWS, Seals
 from konstruct.core.sql.terms import STAR, Term
@@ -28,22 +28,28 @@ def composed_query(relation: Target, parents: dict[str, Query], seals: Seals) ->
     if node.kind == "source":
         return next(iter(parents.values()), None) or scan(replace(shape, id=project.place_of(node)))
     if node.kind == "seed":
-        return _with_settings(relation, [scan(shape)], seals)
+        return _with_settings(relation, [_by_label(shape)], seals)
+    tables = parents | {node.id: scan(replace(shape, id="this"))}
     try:
         runs = [
-            expanded_query(project, node, parents, seals, incremental=incremental)
+            expanded_query(project, node, tables, seals, incremental=incremental)
             for incremental in (False, True)[: len(outcome.analyses)]
         ]
     except (SqlError, *RENDER_ERRORS):
         return None
     query = _with_settings(relation, runs, seals)
-    guessed = scan(replace(shape, columns={})).outputs if not query.open else []
+    guessed = _by_label(replace(shape, columns={})).outputs if not query.open else []
     # A table has no order.
     return replace(query, outputs=[*query.outputs, *guessed], order=())
 
 
 def unknown_query(relation: Target) -> Query:
-    return scan(replace(relation.shape, open=True))
+    return _by_label(replace(relation.shape, open=True))
+
+
+def _by_label(shape: Shape) -> Query:
+    """Not by its id, which changes when the project is renamed."""
+    return scan(replace(shape, id=f"named {shape.label}"))
 
 
 def _with_settings(relation: Target, runs: list[Query], seals: Seals) -> Query:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +19,6 @@ ROW_SETTINGS = (
 )  # fmt: skip
 # Lists whose order means nothing to an incremental model.
 UNORDERED_SETTINGS = ("unique_key", "incremental_predicates", "merge_update_columns", "merge_exclude_columns")
-_REWRITING = re.compile(r"(?<![\w.])(?<!, )(?<!grant )(update|delete|insert|merge|truncate)\s", re.I)
 _SECTIONS = {"test": ("data_tests", "tests"), "analysis": ("analyses",)}
 
 
@@ -77,9 +75,3 @@ def shown(value: Any) -> str:
     if value is None:
         return ""
     return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).split())
-
-
-def rewriting_hooks(config: Mapping[str, Any]) -> list[str]:
-    """The hooks that may change a table's data, by the statements that they hold."""
-    hooks = [shown(hook) for key in ("pre_hook", "post_hook") for hook in as_list(config.get(key))]
-    return [hook for hook in hooks if _REWRITING.search(hook)]
