@@ -67,7 +67,7 @@ class Edition:
     @cached_property
     def glossary(self) -> Glossary:
         """From the files that this tree's own configuration lists, so that a change cannot hide the base's terms."""
-        read = partial(read_glossary, self.workspace, tree=self.tree, memo=self.reader.memo, vocabularies=False)
+        read = partial(read_glossary, self.workspace, tree=self.tree, memo=self.reader.memo)
         with suppress(ConfigError):
             own = self.workspace.config_in(self.tree)
             # A tree with neither may be of a project whose configuration git ignores.

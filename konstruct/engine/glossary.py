@@ -38,9 +38,7 @@ class Glossary:
         return list(self._by_name.get(name_key(name), []))
 
 
-def read_glossary(
-    workspace: Workspace, config: Config, tree: Tree, memo: Memo, *, vocabularies: bool = True
-) -> Glossary:
+def read_glossary(workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> Glossary:
     glossary = Glossary()
     pinned = config.definitions.paths
     paths = _listed(workspace, config, tree, "definitions", glossary) if pinned else _found(workspace, tree, memo)
@@ -59,11 +57,11 @@ def read_glossary(
             glossary.terms += file.terms
             glossary.problems += file.problems
             glossary.unreadable |= {shown: file.failure} if file.failure else {}
-    if vocabularies and config.vocabularies.paths:
+    if config.vocabularies.paths:
         _add_vocabularies(glossary, workspace, config, tree, memo)
     glossary.problems += definitions.clashes_and_gaps(glossary.terms)
     # What seems to be missing may be in a file that was not read.
-    if not glossary.unreadable and (vocabularies or not config.vocabularies.paths):
+    if not glossary.unreadable:
         glossary.problems += definitions.without_definition(glossary.terms) + definitions.unknown_terms(glossary.terms)
     return glossary
 

@@ -63,6 +63,11 @@ class Workspace:
         paths = sorted({path for folder in folders for path in tree.under(folder) if path.endswith(_INPUT_SUFFIXES)})
         return {self.shown(path): digest(tree.files[path])[:12] for path in paths if not self.is_generated(path)}
 
+    def folders_holding(self, name: str) -> list[str]:
+        """The folders below the root that have a file or folder of this name, as they are shown."""
+        paths = (f"{self.shown(path)}/" for path in self.working_tree().under(self.folder) if name in path)
+        return sorted({path.partition(f"/{name}/")[0] for path in paths if f"/{name}/" in path})
+
     def config_in(self, tree: Tree) -> Config:
         return load_with(lambda name: tree.read(path) if (path := join(self.folder, name)) in tree.files else None)
 

@@ -251,7 +251,7 @@ class Project:
         """Whether each pinned column still means what was locked. With `history`, who changed those that do not."""
         from konstruct.analysis.lock.checking import check
 
-        with self._estate(staged) as estate:
+        with self._holder_of("konstruct.lock")._estate(staged) as estate:
             return check(estate, history=history, staged=staged)
 
     def receipt(
@@ -294,11 +294,11 @@ class Project:
         """
         from konstruct.analysis.receipts.checking import check
 
-        changed = [] if refresh else self.changed_inputs()
-        with self._estate(staged) as estate:
-            return check(
-                estate, self.graph_path, ids, history=history, base=base, staged=staged, changed_inputs=changed
-            )
+        project = self if self._given_out_dir else self._holder_of(f"{_OUT_DIR}/receipts")
+        changed = [] if refresh else project.changed_inputs()
+        with project._estate(staged) as estate:
+            graph = project.graph_path
+            return check(estate, graph, ids, history=history, base=base, staged=staged, changed_inputs=changed)
 
     def diff(
         self, base: str | None = None, head: str | None = None, *, staged: bool = False, run_dbt: bool = False
@@ -346,6 +346,21 @@ class Project:
         return open_sides(
             workspace, self.graph_path.parent, self._progress, base=base, head=head, staged=staged, run_dbt=run_dbt
         )
+
+    def _holder_of(self, name: str) -> Project:
+        """This project or, when it has no `name`, the one below it that does: a hook runs at the repository's top."""
+        from konstruct.engine.workspace import open_workspace
+
+        folders = [] if (self.root / name).exists() else open_workspace(self.root).folders_holding(name)
+        if len(folders) > 1:
+            raise QueryError(
+                f"{' and '.join(folders)} each have a {name}. Check each with --project.", suggestions=folders
+            )
+        if not folders:
+            return self
+        project = Project(self.root / folders[0])
+        project.root, project._progress = project._start, self._progress
+        return project
 
     def _edition(self, staged: bool = False) -> AbstractContextManager[Edition]:
         from konstruct.engine.edition import open_edition

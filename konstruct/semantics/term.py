@@ -117,4 +117,4 @@ def plain_sql(condition: str) -> str:
     """A condition without its spacing, comments and letter case, and with no need of a parser."""
     tokens = (token for token in _SQL_TOKEN.findall(condition) if not token.startswith("--"))
     # Some warehouses read double quotes as a string, so those keep their case as well.
-    return " ".join(token if token[0] in "'\"" else token.lower() for token in tokens)
+    return " ".join(token if token[0] in "'\"" else token.lower().replace("!=", "<>") for token in tokens)

@@ -29,6 +29,10 @@ LTV = {"Customer lifetime value"}
         (PAYMENTS, "    order_id,", "    order_id + 1 as order_id,", BOTH),
         (PAYMENTS, "select", "select distinct", BOTH),
         (PAYMENTS, "select", "{{ config(post_hook='delete from {{ this }} where amount < 1') }} select", BOTH),
+        (ORDERS, "with paid", "{{ config(pre_hook='delete from {{ ref(\"stg_orders\") }}') }} with paid", {"Order amount"}),
+        (ORDERS, "with paid", "{{ config(post_hook='create or replace table {{ this }} as select 1') }} with paid", {"Order amount"}),
+        ("dbt_project.yml", "\nmodels:", "\nseeds: {+post-hook: 'update {{ this }} set id = 2'}\nmodels:", BOTH),
+        (ORDERS, "with paid", "{{ config(post_hook='insert into audit select 1 from {{ this }}') }} with paid", set()),
         (ORDERS, "with paid", "{{ config(materialized='incremental') }} with paid", {"Order amount"}),
         # customer_ltv keeps only the customers that this counts.
         (CUSTOMERS, "count(*)", "count(status)", LTV),
@@ -142,3 +146,52 @@ def test_a_strict_build_fails_on_a_warning(shop):
     assert shop.cli("build", "--strict").exit_code == 0
     shop.edit("definitions.yml", "[customers]", "[clients]")
     assert (shop.cli("build").exit_code, shop.cli("build", "--strict").exit_code) == (0, 1)
+
+
+def fees_term(columns="m.fee", more=""):
+    return {
+        "definitions.yml": f"terms:\n- {{name: Fees, definition: Fees., status: approved, columns: {columns}{more}}}\n"
+    }
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"a": "select fee as x, days as y from @loans", "m": "select x - y as fee from @a"}, {"a": "select fee as y, days as x from @loans"}),
+        (
+            {"a": "select * from @loans where days > 7", "b": "select * from @loans", "m": "select fee from @a union all select -fee from @b"},
+            {"b": "select * from @loans where days > 7", "a": "select * from @loans"},
+        ),
+        ({"m": "select fee / {{ env_var('RATE') }} as fee from @loans"}, {"m": "select fee / {{ env_var('OTHER') }} as fee from @loans"}),
+    ],
+)  # fmt: skip
+def test_inputs_that_change_places_are_a_change(repo, before, after):
+    repo.models(**before).write(fees_term()).project.lock(["Fees"])
+    assert repo.commit().project.check_lock().passed
+    assert failed_terms(repo.models(**after)) == {"Fees"} and not repo.project.check_lock().passed
+
+
+def test_a_namesake_or_a_new_name_does_not_shed_an_approval(repo):
+    repo.models(m="select fee from @loans").write(fees_term()).commit().models(m="select fee + 1 as fee from @loans")
+    assert failed_terms(repo.edit("definitions.yml", "terms:\n", "terms:\n- {name: Fees, definition: Other.}\n")) == {
+        "Fees"
+    }
+    repo.models(m="select fee + 1 as dues from @loans").write(fees_term("m.dues")).edit(
+        "definitions.yml", "e: Fees", "e: Dues"
+    )
+    assert failed_terms(repo) == {"Dues"}
+
+
+def test_a_definition_that_a_vocabulary_gives_is_held_too(repo):
+    concept = '@prefix s: <http://www.w3.org/2004/02/skos/core#> . <urn:a> a s:Concept; s:prefLabel "Fees"; s:definition "All." .'
+    repo.models(m="select fee from @loans").write(fees_term()).edit("definitions.yml", "definition: Fees., ", "")
+    repo.write({"v.ttl": concept, "konstruct.toml": "[vocabularies]\npaths = 'v.ttl'\n"}).commit()
+    assert failed_terms(repo.edit("v.ttl", "All.", "Late ones.")) == {"Fees"}
+
+
+def test_a_renamed_key_a_first_version_and_a_respelt_filter_change_nothing(repo):
+    sql = "{{ config(materialized='incremental', unique_key='id', alias='m') }} select loan_id as id, fee from @loans"
+    repo.models(m=sql).write(fees_term(more=", filters: m.fee <> 0")).commit()
+    repo.models(m=sql.replace("'id'", "'k'").replace("as id", "as k")).edit("definitions.yml", " <> ", "!=")
+    assert failed_terms(repo.write({"models/m.yml": "models: [{name: m, versions: [{v: 1, defined_in: m}]}]"})) == set()
+    assert failed_terms(repo.edit("models/m.sql", "loan_id", "member_id")) == {"Fees"}

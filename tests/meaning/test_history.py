@@ -167,3 +167,33 @@ def test_no_history_and_no_column_get_a_clear_answer(tmp_path):
     for ref, message in (("m", "not a column"), ("m.fees", r"m\.fee"), ("fee", "could be")):
         with pytest.raises(QueryError, match=message):
             empty.project.history(ref)
+
+
+def test_history_outlives_a_moved_macro_a_renamed_column_and_a_moved_project(repo):
+    repo.project.lock(["report.doubled"])
+    repo.commit().edit("macros/m.sql", "sum(", "max(").commit("Macro").git("mv", "macros/m.sql", "macros/other.sql")
+    for file in (OWED, "models/report.sql"):
+        repo.edit(file, "fees", "dues")
+    repo.edit("definitions.yml", "owed.fees", "owed.dues").commit("Rename")
+    files = repo.git("ls-tree", "--name-only", "HEAD").split()
+    (repo.root / "dbt").mkdir()
+    repo.git("mv", *files, "dbt")
+    moved = Repo(repo.commit("Move").root / "dbt")
+    assert formulas(moved, "Fees") == [("Start", "SUM(loans.fee)"), ("Macro", "MAX(loans.fee)")]
+    changes = moved.project.release_notes().changes
+    assert {change.commit.subject for change in changes} == {"Rename", "Macro"} and changes[-1].affected.terms == [
+        "Fees"
+    ]
+    assert [edit.subject for edit in moved.project.check_lock().changes[0].changed_by] == ["Macro"]
+
+
+def test_an_approval_does_not_cover_a_column_that_was_bound_later(repo):
+    repo.edit(OWED, "max(days)", "min(days)").commit().edit(*APPROVE).commit()
+    repo.edit("definitions.yml", "owed.fees", "[owed.fees, owed.days]").commit()
+    assert [repo.project.history(c).approved_since_last_change for c in ("owed.fees", "owed.days")] == [True, False]
+    assert repo.project.release_notes().changes[-1].approvals[0].approved is None
+
+
+def test_a_cross_join_is_worded(repo):
+    repo.models(m="select fee from @loans cross join @members").project.build()
+    assert repo.project.english("m.fee").rows[0].english == ["pairs each row with every row of members"]

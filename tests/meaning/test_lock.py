@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from konstruct.analysis.lock import LockError, Lockfile, Pin
-from tests.repo import Repo
+from tests.repo import PROJECT, Repo
 
 PAIR = Path(__file__).parents[2] / "integration_projects" / "pair"
 INVOICES, TOTAL = "models/invoices.sql", "billing.invoices.total"
@@ -246,3 +246,56 @@ def test_any_text_survives_the_file():
     assert (
         tomllib.loads(lockfile.dumps())["pins"][0]["formula"] == text and Lockfile.loads(lockfile.dumps()) == lockfile
     )
+
+
+def test_a_pin_follows_the_table_that_the_consumer_reads(pair):
+    billing, finance = pair
+    sql = (billing.root / INVOICES).read_text()
+    billing.write({INVOICES: None, "models/fct.sql": "{{ config(alias='invoices') }}" + sql})
+    billing.edit("definitions.yml", "invoices.total", "fct.total").edit(
+        "dbt_project.yml", "name: billing", "name: money"
+    )
+    assert billing.gate().passed and reasons(finance) == {}
+    for setting in ("alias='elsewhere'", "alias='invoices', materialized='ephemeral'", "alias='invoices', schema='x'"):
+        billing.commit().write({"models/fct.sql": f"{{{{ config({setting}) }}}}{sql}"})
+        assert [finding.rule for finding in billing.gate().findings] == ["consumer-pin-changed"]
+        assert reasons(finance)[TOTAL] == ["removed"]
+        billing.git("checkout", ".")
+    finance.edit("models/finance.yml", "- name: invoices", "- {name: invoices, identifier: stg_invoices}")
+    assert reasons(finance)[TOTAL] == ["removed"]
+
+
+@pytest.mark.parametrize(
+    ("files", "pinned"),
+    [
+        ({"models/revenue.sql": "select count(*) as n from {{ source('billing', 'invoices') }}"}, "billing.invoices"),
+        ({"models/revenue.sql": "select account from company.billing.invoices"}, "billing.invoices.account"),
+        (
+            {"models/revenue.sql": "select account from {{ ref('billing', 'invoices') }}", "dependencies.yml": "projects: [{name: billing}]"},
+            "billing.invoices.account",
+        ),
+    ],
+)  # fmt: skip
+def test_every_way_of_reading_a_producer_is_pinned(pair, files, pinned):
+    billing, finance = pair
+    assert finance.write(files | {"konstruct.lock": None}).project.lock().added == [pinned]
+    assert "consumer-pin-changed" in [f.rule for f in billing.edit(INVOICES, "not i.is_trial", "true").gate().findings]
+    assert reasons(finance) == {pinned: ["conditions"]}
+
+
+def test_a_column_that_a_star_carries_and_a_required_filter_are_pinned(repo):
+    repo.write({"models/s.yml": "sources: [{name: app, tables: [{name: t}]}]"})
+    repo.models(stg="select * from {{ source('app', 't') }}", mid="select * from @stg", m="select a, b from @mid")
+    assert repo.project.lock().added == ["app.t.a", "app.t.b"]
+    repo.write({"definitions.yml": "terms: [{name: Size, definition: Size., columns: m.a, filters: m.b > 0}]"})
+    assert repo.project.lock(["Size"]).added == ["m.a", "m.b"]
+
+
+def test_a_hook_at_the_top_of_the_repository_finds_the_project_below(tmp_path):
+    top = Repo.create(tmp_path / "top")
+    below = Repo(top.root / "dbt").write(PROJECT).models(m="select fee from @loans")
+    below.project.lock(["m"])
+    below.project.receipt(["m"])
+    top.commit()
+    below.models(m="select -fee as fee from @loans").git("add", "-A")
+    assert top.cli("lock", "--check", "--staged").exit_code == top.cli("receipts", "check", "--staged").exit_code == 1

@@ -141,3 +141,14 @@ def test_a_receipt_is_unchecked_when_nothing_can_say(shop):
     ledger(shop).write_text(json.dumps(record | {"digest": digest(record)}) + '\n{"format_version": 2}\n')
     unchecked, newer = shop.project.check_receipts().receipts
     assert (unchecked.status, newer.status) == ("unchecked", "unreadable") and "upgrade" in newer.problem
+
+
+def test_a_branch_is_judged_from_where_it_left_its_base_and_may_drop_no_retirement(shop):
+    shop.git("branch", "behind")
+    receipt = shop.project.receipt([LTV])
+    before = ledger(shop).read_text()
+    shop.project.retire_receipt(receipt.id)
+    ledger(shop.commit()).write_text(before)
+    assert not passes(shop, "--base", "HEAD")
+    shop.git("checkout", "-qf", "behind")
+    assert passes(shop, "--base", "main")

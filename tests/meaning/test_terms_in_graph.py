@@ -22,10 +22,10 @@ def one_term(name, **fields):
     return f"terms:\n  - name: {name}\n    definition: Words.\n" + "".join(f"    {k}: {v}\n" for k, v in fields.items())
 
 
-def glossary_of(root, tree=None, **options):
+def glossary_of(root, tree=None):
     workspace = open_workspace(root)
     tree = tree or workspace.working_tree()
-    return read_glossary(workspace, workspace.config_in(tree), tree, Memo(), **options)
+    return read_glossary(workspace, workspace.config_in(tree), tree, Memo())
 
 
 def labels(items):

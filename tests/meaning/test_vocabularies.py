@@ -57,7 +57,7 @@ def test_the_projects_own_terms_win(library):
     ours = one_term("Overdue fee", synonyms="late fee", status="agreed", columns="loans.fee", related="Person")
     library.write({"definitions.yml": ours + "  - {name: Penalty, definition: A ban.}\n  - name: Member\n"})
     graph = library.graph()
-    assert graph.warnings == glossary_of(library.root, vocabularies=False).problems == []
+    assert graph.warnings == glossary_of(library.root).problems == []
     (fee,) = define(graph, "fine").terms
     assert (fee.name, fee.definition, fee.status, fee.path) == ("Overdue fee", "Words.", "agreed", "definitions.yml")
     assert (fee.synonyms, fee.broader) == (["late fee", "Amende", "Fine"], ["Charge"])

@@ -17,6 +17,7 @@ CASES = [
     ("duckdb", "select [fee > 1 and fee < id for fee in [member]] as x from lib.loans", "x:id,member"),
     ("duckdb", "select town.lower() as x, #1 as y from lib.members", "x:town y:member"),
     ("duckdb", "pivot lib.loans on member in (1, 2) using sum(fee) group by due", "due:due 1:fee,member 2:fee,member"),
+    ("trino", "select m.*, member, coalesce(fee, 0x) + 1_000 as x from lib.members m join lib.loans using (member)", "town:town member:member x:fee"),
     ("duckdb", "from lib.members", "member:member town:town"),
     ("duckdb", "with recursive r(x, y) as (select id, fee from lib.loans union select y, x from r) select x from r", "x:id,fee"),
     ("postgres", "select fee::text, count(*) from lib.loans group by 1", "fee:fee count:"),

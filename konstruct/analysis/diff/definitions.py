@@ -71,15 +71,15 @@ def paired_terms(old: Glossary, new: Glossary) -> list[tuple[Term | None, Term |
     for term in old.terms:
         waiting.setdefault(name_key(term.name), []).append(term)
 
-    def take(names: list[str], path: str | None = None) -> Term | None:
+    def take(names: list[str], like: Term | None = None) -> Term | None:
         for same in (waiting.get(name_key(name), []) for name in names):
             for position, term in enumerate(same):
-                if path in (None, term.path):
+                if like is None or (like.path, like.status) == (term.path, term.status):
                     return same.pop(position)
         return None
 
-    # Of several terms with one name, those in the same file belong together.
-    found = [take([term.name], term.path) for term in new.terms]
+    # Of several terms with one name, those of the same file and status belong together.
+    found = [take([term.name], term) for term in new.terms]
     found = [before or take([term.name]) for before, term in zip(found, new.terms, strict=True)]
     found = [before or take(term.synonyms) for before, term in zip(found, new.terms, strict=True)]
     pairs: list[tuple[Term | None, Term | None]] = [

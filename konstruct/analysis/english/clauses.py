@@ -42,7 +42,7 @@ _BOUNDS = {
     ("LIMIT", "{}"): "keeps at most {} rows",
     ("LIMIT", "{} PERCENT"): "keeps {} percent of the rows",
     ("LIMIT", "{} WITH_TIES"): "keeps the first {} rows and any that tie with the last",
-    ("OFFSET", "{}"): "skips the first {} rows",
+    ("OFFSET", "{}"): "skips the first {} rows, before any limit",
 }
 _ATTACHMENTS = {
     "LEFT JOIN": "with any matching rows of {}",

@@ -70,7 +70,20 @@ def _conditions(explainer: Explainer, relation: Node) -> list[tuple[str, Conditi
         if condition and sql not in first and sql in later:
             condition = replace(condition, place=", inside ".join(filter(None, [condition.place, INCREMENTAL_RUNS])))
         found.append((sql, condition))
-    return found
+    return found + [(f"CROSS JOIN: {label}", None) for label in _unconnected(explainer.formulas_of(relation))]
+
+
+def _unconnected(formulas: list[terms.Term]) -> list[str]:
+    """The relations that are joined on no condition at all, and so multiply the rows."""
+    labels = []
+    for block in (t for t in terms.walk(formulas[-1:], printing.row_inputs) if t.kind == terms.BLOCK):
+        tests = [
+            {relation for relation, _ in terms.columns_in(*c.args)} for c in block.args if c.kind == terms.CONDITION
+        ]
+        inputs = [part for part in block.args if part.kind not in (terms.CONDITION, terms.ATTACHED)]
+        if all(len(relations) < 2 for relations in tests):
+            labels += [part.label for part in inputs[1:] if part.kind == terms.SCAN and part.text]
+    return labels
 
 
 def _by_sql(formulas: list[terms.Term]) -> dict[str, Condition]:

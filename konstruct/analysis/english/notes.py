@@ -11,6 +11,7 @@ ON_INCREMENTAL_RUNS = " /* on incremental runs */"
 
 _INPUTS = {
     "FROM": "reads {}",
+    "CROSS JOIN": "pairs each row with every row of {}",
     "SEMI JOIN": "keeps only rows that have a match in {}",
     "ANTI JOIN": "keeps only rows that have no match in {}",
     **{join: f"joins {{}}, {unmatched}" for join, unmatched in UNMATCHED.items()},

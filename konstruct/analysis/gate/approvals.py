@@ -23,7 +23,7 @@ _LONGEST_QUOTE = 160
 
 def check_approvals(old: Edition, new: Edition, edits: list[Edit], found: Verdicts) -> None:
     for path, problem in new.glossary.unreadable.items():
-        if path not in old.glossary.unreadable:
+        if path not in old.glossary.unreadable and any(term.path == path for term in old.glossary.terms):
             message = f"its terms can no longer be checked: {problem}"
             found.findings.append(_finding(_UNANALYSED, message, path, 1, "Fix the file.", path))
     for before, after in paired_terms(old.glossary, new.glossary):
@@ -54,10 +54,10 @@ def _fix(term: Term) -> str:
 
 def _check_removal(old: Edition, new: Edition, edits: list[Edit], term: Term, found: Verdicts) -> None:
     """Deleting or renaming a term must not be a way round its approval."""
-    columns = term.meaning()["columns"]
-    known = {name_key(other.name) for other in old.glossary.terms}
+    known, was = {name_key(other.name) for other in old.glossary.terms}, term.meaning()
+    newcomers = (other for other in new.glossary.terms if name_key(other.name) not in known)
     heirs = [
-        t for t in new.glossary.terms if name_key(t.name) not in known and columns and t.meaning()["columns"] == columns
+        t for t in newcomers if any(was[key] and t.meaning()[key] == was[key] for key in ("columns", "definition"))
     ]
     if heirs:
         if heirs[0].status == "approved" and (heirs[0].approved or "") <= (term.approved or ""):
@@ -107,12 +107,13 @@ def _check_columns(
     after: list[Target],
     found: Verdicts,
 ) -> None:
-    by_name = {name: target for target in after for name in (target.label, target.id)}
+    # A model keeps its name, but not its id or label, when it gains a version.
+    by_name = {name: t for t in after for name in (f"{t.node.name}#{t.column}", t.label, t.id)}
     changed: dict[str, str] = {}
     unsure: list[str] = []
     culprits: list[tuple[Edit, str]] = []
     for was in before:
-        now = by_name.get(was.id) or by_name.get(was.label)
+        now = by_name.get(was.id) or by_name.get(was.label) or by_name.get(f"{was.node.name}#{was.column}")
         if now is not None and old.stamps.of(was) == new.stamps.of(now):
             continue
         cone: dict[str, set[str]] = {}

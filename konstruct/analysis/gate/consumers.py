@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from konstruct.analysis.gate.results import Finding, Verdicts
-from konstruct.analysis.lock.changes import PinChange, compare_pin, differs, find_pinned
+from konstruct.analysis.lock.changes import PinChange, compare_pin, differs, find_pinned, fingerprint_in
 from konstruct.analysis.lock.file import FILE_NAME, LockError, Lockfile
 from konstruct.core.memo import digest
 from konstruct.core.names import joined
@@ -36,28 +36,36 @@ def check_consumers(old: Edition, new: Edition, found: Verdicts) -> None:
             found.notices.append(Finding("unanalysed", message, config_path, "", 1, digest(RULE, neighbour.name)[:12]))
 
 
+def _own_names(edition: Edition, lockfile: Lockfile) -> set[str | None]:
+    """What a consumer calls this repository: its pins there have this project's ids, or its tables and meanings."""
+    names = set()
+    for pin in (pin for pin in lockfile.pins if pin.repository):
+        if pin.repository not in names and (
+            pin.id.partition("#")[0] in edition.directory.by_id or fingerprint_in(edition, pin) == pin.fingerprint
+        ):
+            names.add(pin.repository)
+    return names
+
+
 def _findings(old: Edition, new: Edition, consumer: str, lockfile: Lockfile) -> Iterator[Finding]:
     """One for each relation. A pin that was already out of date counts only if this change moves it again."""
     by_relation: dict[str, list[tuple[PinChange, list[str]]]] = {}
+    names = _own_names(old, lockfile)
     for pin in lockfile.pins:
-        was = old.directory.by_id.get(pin.id.partition("#")[0]) if pin.repository else None
-        if was is None or find_pinned(old, pin) is None or not differs(old, new, pin):
+        was = find_pinned(old, pin) if pin.repository in names else None
+        if was is None or not differs(old, new, pin):
             continue
         change = compare_pin(new, pin)[0]
         if change is not None:
             change.path = change.path or new.workspace.shown(was.node.path)
-            by_relation.setdefault(was.label, []).append((change, pin.used_by))
+            by_relation.setdefault(pin.column.removesuffix(f".{was.column}"), []).append((change, pin.used_by))
     for relation, changes in by_relation.items():
         labels = [change.label for change, _ in changes]
         readers = sorted({reader for _, used_by in changes for reader in used_by})
         details = list(dict.fromkeys(line for change, _ in changes for line in change.lines()))[:_MOST_DETAILS]
         message = f"{consumer} has pinned {joined(labels, 4)}, and this change alters that: {'; '.join(details)}"
         message += f". It is read there by {joined(readers, 4)}" if readers else ""
-        accept = (
-            changes[0][0].accept
-            if len(changes) == 1
-            else f"konstruct lock --update {changes[0][0].repository}.{relation}"
-        )
+        accept = changes[0][0].accept if len(changes) == 1 else f"konstruct lock --update {relation}"
         fix = f"Keep the meaning, as in a new column beside it, or have {consumer} accept it with `{accept}`."
         identity = [(change.column, change.lines()) for change, _ in changes]
         yield Finding(RULE, message, changes[0][0].path, fix, 1, digest(RULE, consumer, identity)[:12])

@@ -12,7 +12,7 @@ def meaning_rules(sides: Sides, edits: list[Edit]) -> tuple[list[Finding], list[
     """Findings, notices, and the problems that the change brings into the definitions."""
     old, new = Edition.of(sides.reader, sides.old), Edition.of(sides.reader, sides.new)
     found = Verdicts()
-    if old.glossary.terms or new.glossary.unreadable:
+    if old.glossary.terms:
         from konstruct.analysis.gate.approvals import check_approvals
 
         check_approvals(old, new, edits, found)
@@ -21,5 +21,6 @@ def meaning_rules(sides: Sides, edits: list[Edit]) -> tuple[list[Finding], list[
         from konstruct.analysis.gate.consumers import check_consumers
 
         check_consumers(old, new, found)
-    problems = [p for p in new.glossary.problems if p not in new.glossary.unreadable.values()] if has_new_terms else []
+    said = " ".join(finding.message for finding in found.findings)
+    problems = [problem for problem in new.glossary.problems if has_new_terms and problem not in said]
     return found.findings, found.notices, problems

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from konstruct.analysis.history.results import FormulaChange, History
-from konstruct.analysis.history.steps import SHALLOW, Past
+from konstruct.analysis.history.steps import SHALLOW, Past, renamed_columns
 from konstruct.core.errors import QueryError
 from konstruct.core.names import counted, joined
 from konstruct.core.sql import printing, terms
 from konstruct.core.tree import join
 from konstruct.engine import commits
+from konstruct.engine.binding import bind
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
+from konstruct.engine.meaning.ancestry import parents_of
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.installed import LOCK_FILE
 from konstruct.inputs.dbt.models import analyses_of
-from konstruct.inputs.dbt.project import SEPARATOR
+from konstruct.inputs.dbt.packages import DEPENDENCY_FILES
 
 
 def history(now: Edition, ref: str, limit: int) -> History:
@@ -30,16 +32,21 @@ def history(now: Edition, ref: str, limit: int) -> History:
     has_sql = target.node.kind in ("model", "snapshot") and target.node.path.endswith((".sql", ".yml", ".yaml"))
     result.read_formulas = has_sql
     has_commits = past.repository.commit("HEAD") is not None
-    paths = _formula_paths(past, target) if has_sql and has_commits else []
-    of_formula = commits.log(past.repository, ["HEAD"], paths, limit + 1) if paths else []
-    of_terms = commits.log(past.repository, ["HEAD"], past.definition_paths(), limit + 1) if has_commits else []
-    _put_in_one_order(past, [*of_formula, *of_terms])
-    pending = commits.uncommitted(past.repository, 1 + max((c.order for c in (*of_formula, *of_terms)), default=0))
+    own, shared = _formula_paths(past, target) if has_sql else ([], [])
+    # Each has its own limit, so that busy macros do not crowd out the model's commits.
+    logs = [
+        commits.log(past.repository, ["HEAD"], paths, limit + 1) if paths and has_commits else []
+        for paths in (own, shared, past.definition_paths())
+    ]
+    _put_in_one_order(past, [commit for log in logs for commit in log])
+    pending = commits.uncommitted(past.repository, 1 + max((c.order for log in logs for c in log), default=0))
+    result.window = max((log[limit - 1] for log in logs[:2] if len(log) > limit), key=lambda c: c.order, default=None)
+    oldest = result.window.order if result.window else 0
+    of_formula = {commit.sha: commit for log in logs[:2] for commit in log if commit.order >= oldest}.values()
     if has_sql:
-        _read_formulas(past, target, [pending, *of_formula[:limit]], result)
-    _read_terms(past, {term.name for term in now.terms_on(target)}, [pending, *of_terms[:limit]], result)
-    if max(len(of_formula), len(of_terms)) > limit:
-        result.window = result.window or (of_formula[limit - 1] if len(of_formula) > limit else None)
+        _read_formulas(past, target, [pending, *sorted(of_formula, key=lambda commit: -commit.order)], result)
+    _read_terms(past, {term.name for term in now.terms_on(target)}, [pending, *logs[2][:limit]], result)
+    if any(len(log) > limit for log in logs):
         result.notes.append(f"Only the last {counted(limit, 'commit')} of each file were read. --limit reads more.")
     _note_upstream_changes(past, target, result)
     return result
@@ -53,6 +60,8 @@ def _column(now: Edition, ref: str) -> Target:
             for t in now.directory.by_id.values()
             if ref.lower() in t.shape.columns
         ]
+    if not found and (named := now.glossary.find(ref)):
+        found = [target for target in bind(now.directory, named[0]).targets if target.column]
     if len(found) == 1 and found[0].column:
         return found[0]
     if len(found) == 1:
@@ -79,22 +88,17 @@ def _formula(target: Target) -> str | None:
     return None
 
 
-def _formula_paths(past: Past, target: Target) -> list[str]:
-    """The model under each name that it has had, and the macros and vars that it uses."""
-    project, path = target.project, target.node.path
-    path = commits.moved_files(past.repository, "HEAD", "").get(path, path)
-    names = past.repository.records(
-        "log", "--follow", "--name-only", "--format=", "--no-show-signature", "--", commits.literal(path)
-    )
-    paths = [target.node.path, *(name.strip("\n") for name in names)]
-    for topic, *args in (question.split(SEPARATOR) for question in project.outcome(target.node).inputs):
-        macro = project.macros.get(args[0]) if topic == "macro" else None
-        paths += [macro.path] if macro else [project.root.project_file] if topic == "var" else []
-        paths += [join(project.root.folder, LOCK_FILE)] if topic == "package" else []
+def _formula_paths(past: Past, target: Target) -> tuple[list[str], list[str]]:
+    """The model under each name that it has had; and the macros, vars and packages that it may ever have used."""
+    project, node = target.project, target.node
+    own = past.names_of(node.path)
     # A column that a star carries comes and goes with its parents.
-    if any(c.name == target.column and c.starred for a in analyses_of(project, target.node) for c in a.columns):
-        paths += [project.nodes[found].path for found in project.outcome(target.node).parents if found in project.nodes]
-    return [commits.literal(path) for path in dict.fromkeys(paths) if path]
+    if any(c.name == target.column and c.starred for a in analyses_of(project, node) for c in a.columns):
+        own += [parent.node.path for parent in parents_of(target)]
+    local = [package for package in project.packages.values() if package.pin is None]
+    shared = [path for package in local for path in (package.project_file, *package.folders("macro"))]
+    shared += [join(project.root.folder, name) for name in (LOCK_FILE, *DEPENDENCY_FILES)]
+    return past.pathspecs(own), past.pathspecs(path for path in shared if not path.startswith(("..", "/")))
 
 
 def _put_in_one_order(past: Past, found: list[Commit]) -> None:
@@ -123,7 +127,9 @@ def _read_formulas(past: Past, target: Target, newest_first: list[Commit], resul
             changed = next((change for change in edit.change.columns if change.column == column), None)
             if edit.change.note:
                 result.unknown.insert(0, commit)
-            if changed is not None:
+            if earlier := renamed_columns(edit).get(column or ""):
+                column = earlier
+            elif changed is not None:
                 result.formulas.insert(0, FormulaChange(commit, path, changed.before, changed.after))
             elif len(commit.parents) < 2 and not edit.change.note:
                 was, now = (_formula(side) if isinstance(side, Target) else None for side in (old, new))

@@ -43,6 +43,11 @@ class TermChange(Record):
         was, now = self.changes.get("approved", (None, None))
         return bool((now or "") > (was or ""))
 
+    def binds(self, label: str) -> bool:
+        """Whether this commit added a column to the term's others. No earlier approval was of that column."""
+        was, now = (set(columns or ()) for columns in self.changes.get("columns", (None, None)))
+        return bool(was) and was < now and label.lower() in now - was
+
     def lines(self) -> list[str]:
         if self.status is None:
             return ["removed"]
@@ -84,7 +89,7 @@ class History(Result):
         approvals = [change.commit for change in self.terms if change.approved]
         if not self.read_formulas:
             return None
-        changes = [change.commit for change in self.formulas]
+        changes = [change.commit for change in self.formulas] + [c.commit for c in self.terms if c.binds(self.label)]
         for approval in reversed(approvals):
             if all(approval.at_or_after(commit) for commit in changes):
                 doubts = [*self.unknown, *filter(None, [self.window])]

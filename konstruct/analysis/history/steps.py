@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from konstruct.analysis.diff.definitions import paired_terms
@@ -12,12 +12,13 @@ from konstruct.analysis.diff.relations import Edit, edits_of
 from konstruct.analysis.diff.sides import Revision, Sides
 from konstruct.analysis.history.results import TermChange
 from konstruct.core.errors import QueryError
-from konstruct.core.tree import join
+from konstruct.core.tree import Tree, join
 from konstruct.engine import commits
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
 from konstruct.engine.git import Repository
 from konstruct.inputs.dbt.nodes import DbtNode
+from konstruct.inputs.dbt.packages import PROJECT_FILE
 from konstruct.semantics.term import Term
 
 SHALLOW = "This is a shallow clone, so {} cannot be compared with its parent. Run `git fetch --unshallow`."
@@ -45,21 +46,56 @@ class Past:
         """An empty `sha` is the working tree, and None is what came before the first commit."""
         if sha == "":
             return self.now
-        edition = self._editions.pop(sha) if sha in self._editions else self.now.at(sha)
+        edition = self._editions.pop(sha) if sha in self._editions else self._relocated(self.now.at(sha))
         self._editions[sha] = edition
         if len(self._editions) > _KEPT_EDITIONS:
             del self._editions[next(iter(self._editions))]
         return edition
 
+    def names_of(self, path: str) -> list[str]:
+        """A file's path now, and each that it has had."""
+        if self.repository.commit("HEAD") is None:
+            return [path]
+        committed = commits.moved_files(self.repository, "HEAD", "").get(path, path)
+        options = ("--follow", "--name-only", "--format=", "--no-show-signature")
+        names = self.repository.records("log", *options, "--", commits.literal(committed))
+        return list(dict.fromkeys(filter(None, [path, *(name.strip("\n") for name in names)])))
+
+    @cached_property
+    def _former_folders(self) -> list[tuple[str, str]]:
+        """Each folder that a dbt project was in, with the one that it is in now. Both end in a slash, or are empty."""
+        files = [project.root.project_file for project in self.now.reading.projects]
+        moves = [(old, new) for new in files for old in self.names_of(new) if old not in self.now.tree.files]
+        return [
+            (o.removesuffix(PROJECT_FILE), n.removesuffix(PROJECT_FILE)) for o, n in moves if o.endswith(PROJECT_FILE)
+        ]
+
+    def _relocated(self, edition: Edition) -> Edition:
+        """With each project in the folder that it has now, so that moving one changes nothing."""
+        tree = edition.tree
+        for old, new in self._former_folders:
+            if old + PROJECT_FILE in tree.files and new + PROJECT_FILE not in tree.files:
+                moved = {new + path[len(old) :]: path for path in tree.under(old.rstrip("/"))}
+                real = {path: path for path in tree.files if not path.startswith(old)} | moved
+                files = {path: tree.files[was] for path, was in real.items()}
+                tree = Tree(files, partial(_read_moved, tree, real))
+        return edition if tree is edition.tree else Edition(edition.reader, tree)
+
+    def pathspecs(self, paths: Iterable[str]) -> list[str]:
+        """For these files or folders, wherever their project was at the time."""
+        now = list(paths)
+        moves = self._former_folders
+        before = [(old + f"{p}/"[len(new) :]).rstrip("/") for p in now for old, new in moves if f"{p}/".startswith(new)]
+        return [commits.literal(path) for path in sorted({*now, *before})]
+
     def project_paths(self) -> list[str]:
-        """Pathspecs for all that the project reads."""
-        folders = {self.now.workspace.folder, *(f for project in self.now.reading.projects for f in project.folders())}
-        return [commits.literal(folder) for folder in sorted(folders)]
+        projects = self.now.reading.projects
+        return self.pathspecs([self.now.workspace.folder, *(folder for p in projects for folder in p.folders())])
 
     def definition_paths(self) -> list[str]:
-        folder, listed = self.now.workspace.folder, self.now.reader.config.definitions.paths
-        anywhere = ["**/definitions.yml", "**/definitions.yaml", *listed]
-        return [*(f":(top,glob){join(folder, p)}" for p in anywhere), *map(commits.literal, self.now.glossary.files)]
+        listed = (join(self.now.workspace.folder, pattern) for pattern in self.now.reader.config.definitions.paths)
+        patterns = ["**/definitions.yml", "**/definitions.yaml", *listed]
+        return [*(f":(top,glob){pattern}" for pattern in patterns), *self.pathspecs(self.now.glossary.files)]
 
     def edits(self, commit: Commit) -> list[Edit]:
         """Of a merge, only what differs from every parent: the rest is in the commits that it brings."""
@@ -97,6 +133,20 @@ class Past:
                 fields = [key for other in others if other.term == change.term for key in other.changes]
                 change.changes = {key: values for key, values in change.changes.items() if key in fields}
         return [change for change in each_parent[0] if change.changes]
+
+
+def _read_moved(tree: Tree, real: dict[str, str], path: str) -> bytes:
+    return tree.read(real[path])
+
+
+def renamed_columns(edit: Edit) -> dict[str, str]:
+    """From the new name to the old, of each column that keeps its formula."""
+    removed = {column.before: column.column for column in edit.change.columns if column.change == "removed"}
+    return {
+        c.column: removed[c.after]
+        for c in edit.change.columns
+        if c.change == "added" and c.after and c.after in removed
+    }
 
 
 def _parents(commit: Commit) -> list[str | None]:

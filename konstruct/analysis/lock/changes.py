@@ -5,8 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import chain
 
-from konstruct.analysis.lock.pins import Pin, PinnedTerm, pin_of, seed_checksums, terms_of, type_of
+from konstruct.analysis.lock.pins import Pin, PinnedTerm, pin_of, seed_checksums, table_of, terms_of, type_of
 from konstruct.core.document import Branch, Span, dim, name, spans
 from konstruct.core.memo import digest
 from konstruct.core.names import joined
@@ -125,12 +126,16 @@ class PinChange(Record):
 
 
 def find_pinned(edition: Edition, pin: Pin) -> Target | None:
-    """By its id, or by its label if its project or package was renamed."""
+    """In another repository, whatever builds its table. Else by its id, or its label if the project was renamed."""
     relation_id, _, column = pin.id.partition("#")
-    label = pin.label.removesuffix(f".{column}")
-    same = (target for target in edition.directory.by_id.values() if target.label == label)
-    relation = edition.directory.by_id.get(relation_id) or next(same, None)
-    return relation and relation.with_column(column)
+    everything = edition.directory.by_id
+    label = pin.label.removesuffix(f".{column}") if column else pin.label
+    candidates = chain(filter(None, [everything.get(relation_id)]), everything.values())
+    same = (
+        t for t in candidates if (table_of(t) == pin.table if pin.table else t.id == relation_id or t.label == label)
+    )
+    relation = next(same, None)
+    return relation.with_column(column) if relation and column else relation
 
 
 def compare_pin(edition: Edition, pin: Pin) -> tuple[PinChange | None, list[str]]:
@@ -203,6 +208,8 @@ def compare_terms(locked: list[PinnedTerm], now: list[PinnedTerm]) -> tuple[list
             continue
         # Binding one more column to a term does not change what it says of this one.
         changed = [key for key in _WORDING if getattr(was, key) != getattr(term, key) and key != "columns"]
+        # A definition that comes from a vocabulary is missing where that cannot be read.
+        changed = [key for key in changed if key != "definition" or (was.definition and term.definition)]
         if changed and term.version != was.version:
             texts = [f"{key} was {_quoted(getattr(was, key))}, and is {_quoted(getattr(term, key))}" for key in changed]
             lines.append(f"the term '{was.name}' was reworded: {'; '.join(texts)}")

@@ -13,6 +13,7 @@ from konstruct.analysis.lock.upstream import Estate
 from konstruct.core.names import counted, joined
 from konstruct.core.tree import join
 from konstruct.engine.edition import Edition
+from konstruct.inputs.dbt.relations import relation_key
 
 
 @dataclass
@@ -31,6 +32,7 @@ def judge(estate: Estate, pins: list[Pin], canonical: str) -> Judgement:
             found.unchecked[pin.column] = edition
             continue
         change, notes = compare_pin(edition, pin)
+        change = _repointed(estate, pin) or change
         found.notes += [note for note in notes if note not in found.notes]
         if change is None:
             continue
@@ -43,6 +45,17 @@ def judge(estate: Estate, pins: list[Pin], canonical: str) -> Judgement:
         else:
             found.changes.append(change)
     return found
+
+
+def _repointed(estate: Estate, pin: Pin) -> PinChange | None:
+    """A source may keep its name, and come to stand for another table than the one that was pinned."""
+    for source in (found.node for label in pin.read_as for found in estate.own.directory.relations(label)):
+        table = relation_key(source.relation[2]) if source.kind == "source" and source.relation else None
+        if table and pin.table and table != pin.table.rpartition(".")[2]:
+            return PinChange(
+                pin.column, pin.label, ["removed"], pin.repository, removed=f"{source.label} now reads {table}"
+            )
+    return None
 
 
 def add_history(estate: Estate, changed: list[tuple[Pin, PinChange]]) -> None:
@@ -63,7 +76,9 @@ def _add_affected(own: Edition, pins: list[Pin], changes: list[PinChange]) -> No
     graph = own.graph_below({key for change in changes for key in starts[change.column][0]})
     for change in changes:
         relations, name = starts[change.column]
-        columns = [graph.column(key, name) or graph.column(key, "*") for key in relations]
+        columns = [
+            (graph.column(key, name) or graph.column(key, "*")) if name else graph.nodes.get(key) for key in relations
+        ]
         reached = (step.node for column in columns if column for step in graph.impact(column))
         change.affected = list(
             dict.fromkeys(graph.label(node) for node in reached if node.kind not in ("test", "term"))

@@ -12,7 +12,7 @@ from konstruct.analysis.lock.results import LockResult
 from konstruct.analysis.lock.selection import Selection, every_upstream_column, named_columns
 from konstruct.analysis.lock.upstream import Estate
 from konstruct.core.errors import QueryError
-from konstruct.core.names import closest, counted
+from konstruct.core.names import closest, counted, joined
 
 
 def lock(estate: Estate, reads: Sequence[str] | None, *, update: bool | Sequence[str], write: bool) -> LockResult:
@@ -62,7 +62,12 @@ def lock(estate: Estate, reads: Sequence[str] | None, *, update: bool | Sequence
     pins.sort(key=lambda pin: pin.column)
     result.missing = sorted(set(selection.missing))
     absent = [why for name in estate.neighbours if isinstance(why := estate.edition(name), str)]
-    result.notes = [*absent, *own.reader.config.warnings]
+    dropped = [key for key in result.removed if key in changed - accepted]
+    result.notes = [
+        *([f"no longer pinned, and had changed: {joined(dropped)}"] if dropped else []),
+        *absent,
+        *own.reader.config.warnings,
+    ]
     if not pins and not result.removed:
         advice = "Name what to pin, as in `konstruct lock orders.amount`."
         raise LockError(". ".join(["There is nothing to pin: no model reads a source's column", *absent, advice]))

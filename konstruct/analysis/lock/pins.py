@@ -17,6 +17,7 @@ from konstruct.core.sql import terms
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import ancestors_first
 from konstruct.engine.naming import Target
+from konstruct.inputs.dbt.relations import relation_key
 from konstruct.semantics.term import Term, one_line
 
 _NO_SOURCE = "(constants)"
@@ -91,6 +92,7 @@ class Pin(Record):
     used_by: list[str] = field(default_factory=list)
     terms: list[PinnedTerm] = field(default_factory=list)
     read_as: list[str] = field(default_factory=list)  # the sources through which this project reads it
+    table: str | None = None  # what another repository builds it as, which is how a source finds it
 
     @property
     def conditions(self) -> list[str]:
@@ -169,16 +171,24 @@ def seed_checksums(edition: Edition, target: Target) -> list[str]:
     return sorted(f"{seed.label} {seed.content[:12]}" for seed in seeds if seed.content.isalnum())
 
 
-def pin_of(edition: Edition, target: Target, repository: str | None = None) -> Pin:
+def table_of(relation: Target) -> str | None:
+    """The table that a relation builds, after any schema of its own but without the target's."""
+    node = relation.node
+    if node.relation is None or node.kind == "source" or node.materialized == "ephemeral":
+        return None
+    return relation_key(str(node.config.get("schema") or "").strip() or None, node.relation[2])
+
+
+def pin_of(edition: Edition, target: Target) -> Pin:
     meaning, unsealed = edition.meanings.of(target), edition.meanings.unsealed(target)
     placed = unsealed.conditions(meaning.value, meaning.rows)
     groups = groupby(placed, lambda each: (each.relation, each.side, each.before))
     is_own_source = meaning.value.kind == terms.COLUMN and target.node.kind in ("source", "seed")
     return Pin(
-        column=".".join(filter(None, (repository, target.label))),
+        column=target.label,
         id=target.id,
         fingerprint=meaning.fingerprint,
-        formula=None if is_own_source else unsealed.text(meaning.value),
+        formula=None if is_own_source or not target.column else unsealed.text(meaning.value),
         rows=[
             Rows(relation or _NO_SOURCE, [each.text for each in group], side or None, list(before))
             for (relation, side, before), group in groups
@@ -189,6 +199,5 @@ def pin_of(edition: Edition, target: Target, repository: str | None = None) -> P
         ),
         type=type_of(target),
         complete=not meaning.unread,
-        repository=repository,
         terms=terms_of(edition, target),
     )

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from konstruct.analysis.lock.pins import Pin, pin_of
-from konstruct.analysis.lock.upstream import Estate, Place
+from konstruct.analysis.lock.upstream import ROWS, Estate, Place
 from konstruct.core.errors import QueryError
 from konstruct.core.names import closest, joined
 from konstruct.core.sql.terms import STAR
+from konstruct.engine.binding import bind
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import cone_of, parents_of
 from konstruct.engine.naming import Target
@@ -48,10 +49,11 @@ class Selection:
         chosen = self.columns[key]
         edition = self.estate.edition(chosen.place.repository)
         assert isinstance(edition, Edition)
-        pin = pin_of(edition, chosen.place.target, chosen.place.repository)
+        pin = pin_of(edition, chosen.place.target)
         if edition.lacks_packages and not pin.complete:
             where = f" in {chosen.place.repository}" if chosen.place.repository else ""
             raise QueryError(f"{key} cannot be worked out while packages are missing. Run `dbt deps`{where}.")
+        pin.column, pin.repository, pin.table = key, chosen.place.repository, chosen.place.table
         pin.used_by, pin.read_as = sorted(chosen.used_by), sorted(chosen.read_as)
         return pin
 
@@ -85,7 +87,7 @@ def named_columns(estate: Estate, refs: Sequence[str]) -> Selection:
 
 def _inputs_under(target: Target) -> list[tuple[str, str]]:
     cone = cone_of(target)
-    declared = [(relation.node.id, name) for relation, names in cone.items() for name in names]
+    declared = [(relation.node.id, name) for relation, names in cone.items() for name in names or [ROWS]]
     typed = [
         pair for r in cone for a in analyses_of(r.project, r.node) for pair in a.reads if pair[0].startswith("table.")
     ]
@@ -109,7 +111,8 @@ def _places(selection: Selection, ref: str) -> list[Place]:
             raise QueryError(f"'{ref}' could be {joined(ids, 5).replace(' and ', ' or ')}.", suggestions=ids)
         if not found and (terms := edition.glossary.find(wanted)[:1]):
             selection.terms += terms if name is None else []
-            found = [target for term, binding in edition.bindings if term is terms[0] for target in binding.targets]
+            binding = bind(edition.directory, terms[0])
+            found = [*binding.targets, *binding.filter_columns]
         elif not found:
             continue
         relations = [r for t in found for r in (parents_of(t) if t.node.kind == "exposure" else [t])]

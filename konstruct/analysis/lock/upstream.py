@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from konstruct.analysis.lock.pins import table_of
 from konstruct.core.errors import KonstructError
+from konstruct.core.sql.records import Shape
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.edition import Edition, open_edition
 from konstruct.engine.naming import Target
@@ -16,7 +18,7 @@ from konstruct.engine.workspace import open_workspace
 from konstruct.inputs.dbt.models import analyses_of
 from konstruct.inputs.dbt.relations import relation_key
 
-_BUILT = ("model", "snapshot", "seed")
+ROWS = ""  # stands for a column where only a table's rows are read, as by `count(*)`
 
 
 @dataclass
@@ -37,10 +39,16 @@ class Place:
 
     repository: str | None
     target: Target
+    is_ref: bool = False  # read with a `ref`, which finds a model by its name whatever its table
+
+    @property
+    def table(self) -> str | None:
+        return table_of(self.target) if self.repository and not self.is_ref else None
 
     @property
     def key(self) -> str:
-        return ".".join(filter(None, (self.repository, self.target.label)))
+        relation = self.table.rpartition(".")[2] if self.table else self.target.node.label
+        return ".".join(filter(None, (self.repository, relation, self.target.column)))
 
 
 @dataclass
@@ -86,8 +94,7 @@ class Estate:
         found: dict[str, Place] = {}
         for repository in self.neighbours:
             if isinstance(edition := self.edition(repository), Edition):
-                matches = _matches(self.inputs, repository, edition)
-                found = {key: Place(repository, target) for key, target in matches.items()} | found
+                found = _matches(self.inputs, repository, edition) | found
         return found
 
     def places(self, input_id: str, column: str) -> list[Place]:
@@ -96,8 +103,10 @@ class Estate:
         place = self.builders.get(input_id) or (Place(None, source) if source else None)
         if place is None:
             return []
+        if column == ROWS:
+            return [place] if place.repository else []
         targets = place.target.columns() if column == STAR else filter(None, [place.target.with_column(column)])
-        return [Place(place.repository, target) for target in targets]
+        return [replace(place, target=target) for target in targets]
 
 
 @contextmanager
@@ -108,6 +117,7 @@ def open_estate(own: Edition) -> Iterator[Estate]:
 
 def _inputs(edition: Edition) -> dict[str, Input]:
     inputs: dict[str, Input] = {}
+    carriers: dict[str, tuple[Shape, list[str]]] = {}  # the models whose stars carry unknown columns, and from where
     for project, node in edition.reading.nodes():
         outcome = project.outcome(node)
         if node.kind == "source" and node.relation:
@@ -118,36 +128,47 @@ def _inputs(edition: Edition) -> dict[str, Input]:
         for name in (parent.removeprefix("table.") for parent in outcome.parents if parent.startswith("table.")):
             schema, table = f".{name}".split(".")[-2:]
             inputs.setdefault(f"table.{name}", Input(name, None, schema, table, schema))
-        outside = [parent for parent in outcome.parents if parent in inputs]
-        analyses = analyses_of(project, node) if outside else []
-        read = [] if analyses else [(parent, STAR, node.label) for parent in outside]
-        for analysis in analyses:
-            read += [(s.relation, s.column, f"{node.label}.{c.name}") for c in analysis.columns for s in c.sources]
-            read += [(relation, column, node.label) for relation, column in analysis.references]
-            lost = [problem for problem in analysis.problems if problem.kind == "missing"]
-            read += [(relation, p.name.rpartition(".")[2], node.label) for p in lost for relation in p.relations]
-        for relation, column, reader in read:
-            if relation in inputs:
-                inputs[relation].readers.setdefault(column, set()).add(reader)
+        if not any(parent in inputs or parent in carriers for parent in outcome.parents):
+            continue
+        for relation, column, reader in _reads(Target(project, node)):
+            shape, origins = carriers.get(relation) or (None, [relation])
+            if shape is not None and (column in shape.columns or column == ROWS):
+                continue
+            for origin in (origin for origin in origins if origin in inputs):
+                inputs[origin].readers.setdefault(column, set()).add(reader)
+                if column == STAR and outcome.shape.open:
+                    carriers.setdefault(node.id, (outcome.shape, []))[1].append(origin)
     return {key: each for key, each in inputs.items() if each.readers}
 
 
-def _matches(inputs: dict[str, Input], repository: str, producer: Edition) -> dict[str, Target]:
+def _reads(reader: Target) -> list[tuple[str, str, str]]:
+    """Each relation and column that a node reads, with the label of what reads it."""
+    label, analyses = reader.label, analyses_of(reader.project, reader.node)
+    read = []
+    for analysis in analyses:
+        read += [(s.relation, s.column, f"{label}.{c.name}") for c in analysis.columns for s in c.sources]
+        read += [(relation, column, label) for relation, column in analysis.references]
+        lost = [problem for problem in analysis.problems if problem.kind == "missing"]
+        read += [(relation, p.name.rpartition(".")[2], label) for p in lost for relation in p.relations]
+    named = {relation for relation, _, _ in read}
+    others = [r for a in analyses for r in a.relations] if analyses else reader.project.outcome(reader.node).parents
+    return read + [(relation, ROWS if analyses else STAR, label) for relation in others if relation not in named]
+
+
+def _matches(inputs: dict[str, Input], repository: str, producer: Edition) -> dict[str, Place]:
     """Schemas differ from one target to the next, so a table's own name may have to do, with more evidence."""
     built: dict[str, list[Target]] = {}
     shared = set()  # the raw tables that the producer reads too
     for target in producer.directory.by_id.values():
-        node = target.node
-        if node.relation and node.kind in _BUILT and node.materialized != "ephemeral":
-            for name in {relation_key(node.relation[2]), node.label.lower()}:
-                built.setdefault(name, []).append(target)
-        elif node.relation and node.kind == "source":
-            shared.add(relation_key(*node.relation[1:]))
-    names = {repository.lower(), *(project.root.name.lower() for project in producer.reading.projects)}
+        if table := table_of(target):
+            built.setdefault(table.rpartition(".")[2], []).append(target)
+        elif target.node.relation and target.node.kind == "source":
+            shared.add(relation_key(*target.node.relation[1:]))
+    projects = {project.root.name.lower() for project in producer.reading.projects}
 
     def looks_built_there(each: Input) -> bool:
         same = built.get(each.table, [])
-        has_columns = len(same) == 1 and all(same[0].with_column(name) for name in each.readers if name != STAR)
+        has_columns = len(same) == 1 and all(same[0].with_column(n) for n in each.readers if n not in (STAR, ROWS))
         return has_columns and f"{each.schema}.{each.table}" not in shared
 
     doubtful = {each.group for each in inputs.values() if not looks_built_there(each)}
@@ -155,7 +176,10 @@ def _matches(inputs: dict[str, Input], repository: str, producer: Edition) -> di
     for key, each in inputs.items():
         same = built.get(each.table, [])
         exact = [t for t in same if t.node.relation and relation_key(t.node.relation[1] or "") == each.schema]
-        is_vouched_for = not names.isdisjoint({each.group.lower(), each.schema}) or each.group not in doubtful
-        if exact or (len(same) == 1 and is_vouched_for):
-            found[key] = (exact or same)[0]
+        is_named = not {*projects, repository.lower()}.isdisjoint({each.group.lower(), each.schema})
+        # A `ref` to another project renders as `project.model`.
+        if each.source is None and each.schema in projects and (models := producer.directory.relations(each.table)):
+            found[key] = Place(repository, models[0], is_ref=True)
+        elif exact or (len(same) == 1 and (is_named or each.group not in doubtful)):
+            found[key] = Place(repository, (exact or same)[0])
     return found

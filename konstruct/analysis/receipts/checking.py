@@ -67,12 +67,15 @@ def check(
 
 
 def _base(own: Edition, name: str) -> Edition:
-    if own.workspace.repository is None:
+    """Where this branch left `name`, so that what was added there since does not look removed here."""
+    repository = own.workspace.repository
+    if repository is None:
         raise QueryError(f"{own.workspace.root} is not in a git repository, so there is no base.")
     try:
-        return own.at(own.workspace.repository.resolve(name))
+        commit = repository.resolve(name)
     except GitError as error:
         raise QueryError(str(error)) from None
+    return own.at(commit and (repository.answer("merge-base", commit, "HEAD") or commit))
 
 
 def _term_changes(edition: Edition, receipt: Receipt) -> tuple[list[str], list[str]]:
@@ -131,12 +134,13 @@ def _was_stale(old: Edition, receipt: Receipt, pins: list[Pin]) -> bool:
 
 
 def _lost(earlier: Ledger, now: Ledger) -> list[CheckedReceipt]:
-    kept = {entry.id for entry in now.entries}
-    problem = "this change removes or damages the record. Restore it, and use `konstruct receipts retire` to end it"
+    """The receipts whose record, or whose retirement's, is gone."""
+    kept = {entry.id for entry in now.entries} - (earlier.retired.keys() - now.retired.keys())
+    problem = "this change removes or damages a record. Restore it; `konstruct receipts retire` ends a receipt"
     return [
         CheckedReceipt(e.id, "tampered", e.file, e.line, e.receipt.issued, e.receipt.refs, problem=problem, blocks=True)
         for e in earlier.entries
-        if e.receipt and not e.status and e.id not in kept and e.id not in earlier.retired
+        if e.receipt and not e.status and e.id not in kept
     ]
 
 

@@ -74,7 +74,7 @@ class ReceiptCheck(Result):
         if not parts:
             return f"There are no receipts in {self.directory}."
         earlier = sum(receipt.status != "holds" and not receipt.blocks for receipt in self.receipts)
-        excused = f" {earlier:,} of them not by the change since {self.base}." if self.base and earlier else ""
+        excused = f" {earlier:,} of those cannot fail a change since {self.base}." if self.base and earlier else ""
         return f"{counted(len(self.receipts) + len(self.retired), 'receipt')}: {', '.join(parts)}.{excused}"
 
     def to_dict(self) -> dict[str, Any]:

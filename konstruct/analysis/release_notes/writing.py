@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from konstruct.analysis import query
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.wording import add_english
 from konstruct.analysis.history.results import TermChange
-from konstruct.analysis.history.steps import SHALLOW, Past
+from konstruct.analysis.history.steps import SHALLOW, Past, renamed_columns
 from konstruct.analysis.release_notes.results import Affected, Approval, Change, ReleaseNotes
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import Graph, Node
@@ -51,8 +51,8 @@ def release_notes(now: Edition, since: str | None, until: str | None, limit: int
     result.changes = [change for each in entries for change in each]
     # An approval may come after the end of the range.
     later = commits.log(repository, [end, "HEAD", *excluded], past.definition_paths(), None) if result.changes else []
-    approvals = [c for commit in reversed(later) if commit.parents for c in past.term_changes(commit) if c.approved]
-    reach = _Reach(now, approvals, {change.node_id.partition("#")[0] for change in result.changes if change.node_id})
+    term_changes = [change for commit in reversed(later) if commit.parents for change in past.term_changes(commit)]
+    reach = _Reach(now, term_changes, {change.node_id.partition("#")[0] for change in result.changes if change.node_id})
     for change in (change for change in result.changes if change.kind != "term"):
         reach.add_to(change)
     return result
@@ -74,7 +74,7 @@ def _latest_tag_before(repository: Repository, end: str) -> str | None:
 
 
 def _changes(past: Past, commit: Commit, renamed: dict[str, str], notes: list[str]) -> list[Change]:
-    """`renamed` has the id today of each model that a later commit renamed."""
+    """`renamed` has the id today of each model and column that a later commit renamed."""
     shown = past.now.workspace.shown
     changes: list[Change] = []
     for edit in past.edits(commit):
@@ -85,7 +85,10 @@ def _changes(past: Past, commit: Commit, renamed: dict[str, str], notes: list[st
             notes.append(f"{commit.short}: {node.label} was not compared in full: {edit.change.note}")
         if node.kind in ("model", "snapshot") or edit.change.status == "modified":
             moved_from = shown(old.node.path) if old and old.node.path != node.path else None
-            changes += _entries(commit, edit, node_id, moved_from)
+            for change in _entries(commit, edit, node_id, moved_from):
+                changes.append(replace(change, node_id=renamed.get(change.node_id or "", change.node_id)))
+        for new, earlier in renamed_columns(edit).items():
+            renamed[f"{node_id}#{earlier}"] = renamed.get(f"{node_id}#{new}", f"{node_id}#{new}")
     for term in past.term_changes(commit):
         changes.append(Change(commit, shown(term.path), "term", "changed", term=term.term, fields=term.changes))
     return changes
@@ -126,7 +129,7 @@ class _Reach:
     """What each change reaches in the project as it is now."""
 
     now: Edition
-    approvals: list[TermChange]  # oldest first
+    term_changes: list[TermChange]  # oldest first
     relations: set[str]
     _affected: dict[str, Affected] = field(default_factory=dict)
 
@@ -152,8 +155,11 @@ class _Reach:
         relation_id, _, column = (change.node_id or "").partition("#")
         for term, columns, bound in self._terms.get(relation_id, []):
             if not column or column in columns or STAR in columns:
-                its_own = (each.commit for each in self.approvals if each.term in term.names)
-                approval = next((commit for commit in its_own if commit.at_or_after(change.commit)), None)
+                its_own = [each for each in self.term_changes if each.term in term.names]
+                since = [change.commit, *(each.commit for each in its_own if each.binds(change.column or ""))]
+                approval = next(
+                    (e.commit for e in its_own if e.approved and all(map(e.commit.at_or_after, since))), None
+                )
                 owner = str(term.owner) if term.owner else None
                 change.approvals.append(
                     Approval(term.name, term.status, owner, approval, column in bound if column else bool(bound))

@@ -87,7 +87,7 @@ class Binder:
             return stars.by_position(self.scope, node.this.name, node)
         if type(node.this) is not exp.Identifier:
             return Output("", self.term(node.this))
-        if node.name == "0x" and not node.this.quoted:
+        if node.name == "0x" and not node.table:
             return Output("", Term(terms.LITERAL, "0x"))  # an empty binary value
         path = [self.statement.name(part) for part in node.parts]
         if path[0] in self.variables:

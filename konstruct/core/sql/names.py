@@ -160,10 +160,15 @@ def whole_row(outputs: Sequence[Output]) -> Term:
 def _unresolved(path: Sequence[str], node: exp.Expr, scope: Scope) -> Output:
     name = path[-1]
     if UNKNOWN_VALUE in ".".join(path).lower():
-        return Output(name, Term(terms.UNKNOWN, "?"))
+        return _unknown(".".join(path))
     if len(path) == 1 and name in scope.pseudo_columns:
         return Output(name, Term(terms.LITERAL, name.upper()))
     return _missing(".".join(path), node, scope, scope.sources)
+
+
+def _unknown(written: str) -> Output:
+    """What stands round the unknown part still counts, as the name of an unset variable does."""
+    return Output(written.rpartition(".")[2], Term(terms.UNKNOWN, written.lower().replace(UNKNOWN_VALUE, "?")))
 
 
 def _missing(name: str, node: exp.Expr, scope: Scope, sources: Sequence[Source]) -> Output:
@@ -174,7 +179,7 @@ def _missing(name: str, node: exp.Expr, scope: Scope, sources: Sequence[Source])
     if name == "user" and scope.statement.dialect.parser in ("duckdb", "postgres", "redshift"):
         return Output(name, Term(terms.LITERAL, "USER"))
     if UNKNOWN_VALUE in name.lower():
-        return Output(name, Term(terms.UNKNOWN, "?"))
+        return _unknown(name)
     relations = tuple(sorted({relation for source in sources for relation in source.relations if relation}))
     scope.statement.notes.problems[Problem("missing", name, relations, parsing.line_of(node))] = None
     return Output(name, Term(terms.UNKNOWN, name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -75,6 +76,10 @@ def _listed(binder: Binder, node: exp.Expr) -> _Listed:
         source = scope.source_named(path)
         if source is None:
             listed = _struct_fields(binder, binder.lookup(path, node))
+        elif binder.dialect.parser == "trino":
+            # There, a key of USING belongs to neither side.
+            kept = (output for output in source.outputs if output.name not in source.merged)
+            listed = [(source, replace(o, absent=o.absent | source.merged) if o.name == STAR else o) for o in kept]
         else:
             listed = [(source, output) for output in source.outputs]
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from konstruct.core.errors import FileError
@@ -16,7 +16,7 @@ from konstruct.inputs.dbt.models import analyses_of
 from konstruct.inputs.dbt.packages import as_list
 from konstruct.inputs.dbt.project import SEPARATOR
 
-_WRITES = r"\b(update|delete from|insert into|merge into|truncate( table)?)"
+_WRITES = r"\b(update|delete from|(insert|merge) into|(truncate|overwrite)( table| into)?|replace (table|view))"
 _QUALIFIER = re.compile(r"\b(update|from|into|join|using|table|truncate) [^\s(]+\.", re.I)
 
 
@@ -58,14 +58,17 @@ def row_settings(relation: Target) -> list[tuple[str, str]]:
 
 
 def _rewriting_statements(relation: Target) -> list[str]:
-    """What a model's hooks write to its own table, with every relation's schema left out."""
+    """What a relation's hooks write to its own table or a parent's, with every schema left out."""
     project, node = relation.project, relation.node
-    if node.kind == "seed" or node.relation is None or not hooks.written(node.config):
+    written = hooks.written(node.config)
+    # A hook that loads a seed brings data, as its file does.
+    if not written or (node.kind == "seed" and not re.search(r"\b(update|delete)\s", " ".join(written), re.I)):
         return []
-    own = re.compile(rf"{_WRITES} (\S+\.)?\W?{re.escape(node.relation[2])}\W?(\s|$)", re.I)
+    names = [re.escape(each.node.relation[2]) for each in (relation, *parents_of(relation)) if each.node.relation]
+    writes = re.compile(rf"{_WRITES} (\S+\.)?\W?({'|'.join(names)})\W?(\s|$)", re.I)
     texts = (text for key in ("pre_hook", "post_hook") for text in hooks.rendered(project, node, key).statements)
     statements = (statement.strip() for text in texts for statement in sqltext.one_line(text).split(";"))
-    return [_QUALIFIER.sub(r"\1 ", statement) for statement in statements if own.search(statement)]
+    return [_QUALIFIER.sub(r"\1 ", statement) for statement in statements if writes.search(statement)]
 
 
 def checksum(relation: Target) -> str:
@@ -114,7 +117,7 @@ class Stamps:
         analyses, settings = analyses_of(project, node), row_settings(relation)
         if is_unread(relation) or settings:
             own = checksum(relation) if is_unread(relation) else project.outcome(node).signature
-            return _Keys(digest(node.id, own, settings, [keys.whole() for keys in parents.values()]), {})
+            return _Keys(digest(node.id, own, settings, {key: keys.whole() for key, keys in parents.items()}), {})
         if analyses:
             return _of_query(analyses[0], parents)
         if parents:  # a source that a seed loads
@@ -123,17 +126,17 @@ class Stamps:
 
 
 def _of_query(analysis: Analysis, parents: dict[str, _Keys]) -> _Keys:
-    def key_of(relation: str, column: str) -> str | None:
-        if relation not in parents:
-            return None
-        return parents[relation].whole() if column == STAR else parents[relation].of(column)
+    def keys_of(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str, str]]:
+        # Each goes with its name, or two inputs could swap their formulas unseen.
+        known = sorted((relation, name) for relation, name in pairs if relation in parents)
+        return [(r, name, parents[r].whole() if name == STAR else parents[r].of(name)) for r, name in known]
 
     # The order in which rows reach a function may rest on any column that the query reads.
     deciding = analysis.references + (analysis.reads if '"sorted"' in analysis.terms else [])
-    inputs = sorted(parents[relation].rows for relation in analysis.relations if relation in parents)
-    rows = digest(analysis.rows, inputs, [key_of(*pair) for pair in sorted(deciding)])
+    inputs = sorted((relation, parents[relation].rows) for relation in analysis.relations if relation in parents)
+    rows = digest(analysis.rows, inputs, keys_of(deciding))
     columns = {
-        column.name: digest(column.digest, sorted(key_of(s.relation, s.column) or "" for s in column.sources))
+        column.name: digest(column.digest, keys_of((s.relation, s.column) for s in column.sources))
         for column in analysis.columns
     }
     return _Keys(rows, columns)

@@ -105,6 +105,10 @@ class Meanings:
             self._terms[relation] = terms.unpack(self._composed[relation].terms)
         return self._terms[relation]
 
+    def _whole(self, relation: Target) -> list[tuple[str, bytes]]:
+        names = [*self._composed[relation].names, ""]  # the rows come after the columns
+        return sorted((name, term.digest) for name, term in zip(names, self._values(relation), strict=False))
+
     def _query(self, relation: Target, seals: Seals) -> Query:
         from konstruct.core.sql.scope import Output, Query
 
@@ -129,8 +133,7 @@ class Meanings:
             # Any column of a parent that its SQL does not show it reading may matter.
             read = {found for a in analyses_of(relation.project, relation.node) for found in a.relations if query}
             hidden = [parent for parent in parents if parent.node.id not in read]
-            digests = [sorted(term.digest for term in self._values(parent)) for parent in hidden]
-            unread[relation.node.label] = digest(checksum(relation), sorted(digests))
+            unread[relation.node.label] = digest(checksum(relation), [self._whole(parent) for parent in hidden])
         query = query or queries.unknown_query(relation)
         scans = [part for part in (query.rows, *query.rows.args) if part.digest in seals.keys]
         groupings = [term for scan in scans for term in (scan, terms.set_of(seals.keys[scan.digest]))]

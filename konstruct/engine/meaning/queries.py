@@ -57,7 +57,7 @@ def _with_settings(relation: Target, runs: list[Query], seals: Seals) -> Query:
     full, settings = runs[0], row_settings(relation)
     if not settings:
         return full
-    conditions = [rows.condition(key, Term(terms.LITERAL, value)) for key, value in settings]
+    conditions = [rows.condition(key, _setting(key, value, full)) for key, value in settings]
     if keys := _deciding_values(relation, runs):
         conditions.append(rows.condition("KEPT BY", terms.set_of(keys)))
     kept = rows.step(KEPT_ROWS, *(run.rows for run in runs), *conditions)
@@ -68,6 +68,15 @@ def _with_settings(relation: Target, runs: list[Query], seals: Seals) -> Query:
         each = tuple(terms.anchored(f"run {n}", value, kept) for n, value in enumerate(values))
         outputs.append(output.valued(terms.anchored("rows", Term(terms.BRANCHES, "", each), kept)))
     return Query(outputs, kept, full.relations).sealed(seals)
+
+
+def _setting(key: str, text: str, query: Query) -> Term:
+    """A list of columns stands for their formulas, so that they can be renamed."""
+    values = {output.name: output.term for output in query.outputs}
+    names = text.lower().split(", ")
+    is_columns = key.lower() in (*_KEY_SETTINGS, *configs.UNORDERED_SETTINGS) and set(names) <= values.keys()
+    value = terms.set_of(values[name] for name in names) if is_columns else Term(terms.LITERAL, text)
+    return Term(terms.FORM, key, (value,), "{}")
 
 
 def _deciding_values(relation: Target, runs: list[Query]) -> list[Term]:

@@ -91,6 +91,8 @@ def _read(questions: Questions, node: DbtNode, render: Render | None) -> tuple[O
             context.relation(ref)
         _keep(context, outcome)
         outcome.failure = error.fault if isinstance(error, _Unreadable) else _located(error, context, render)
+        if not outcome.failure.remedy and any(gap.remedy == NEEDS_DATA for gap in outcome.gaps):
+            outcome.failure = replace(outcome.failure, remedy=NEEDS_DATA)
         outcome.shape, outcome.analyses, outcome.signature = Shape(node.id, node.label, open=True), [], ""
         # Where a macro's mistake is can change with no change to any answer.
         is_repeatable = is_repeatable and outcome.failure.path == node.path
