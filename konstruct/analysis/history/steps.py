@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count
 from typing import Any
 
 from konstruct.analysis.diff.definitions import paired_terms
@@ -23,6 +25,7 @@ from konstruct.semantics.term import Term
 
 SHALLOW = "This is a shallow clone, so {} cannot be compared with its parent. Run `git fetch --unshallow`."
 _KEPT_EDITIONS = 6
+_DROPPED_BETWEEN_COLLECTIONS = 20
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Past:
 
     now: Edition
     _editions: dict[str | None, Edition] = field(default_factory=dict)
+    _dropped: Iterator[int] = field(default_factory=lambda: count(1))
 
     @cached_property
     def repository(self) -> Repository:
@@ -50,6 +54,9 @@ class Past:
         self._editions[sha] = edition
         if len(self._editions) > _KEPT_EDITIONS:
             del self._editions[next(iter(self._editions))]
+            # A reading is full of cycles, and the relaxed collector would leave hundreds lying.
+            if next(self._dropped) % _DROPPED_BETWEEN_COLLECTIONS == 0:
+                gc.collect()
         return edition
 
     def names_of(self, path: str) -> list[str]:

@@ -21,6 +21,7 @@ from konstruct.inputs.dbt.settings import Fault
 # Answers that hold for as long as every relation keeps its name, which `start_from` checks.
 _ABOUT_NAMES = ("ref", "table", "node")
 _ALWAYS_READ = -1
+_MOST_LOADED = 8
 
 
 class _Row(msgspec.Struct, array_like=True, gc=False):
@@ -129,6 +130,9 @@ def _load(project: DbtProject, key: str) -> tuple[_Stored, list[DbtNode]] | None
             )
             for r in stored.rows
         ]  # fmt: skip
+        # A walk through history meets many.
+        for older in [other for other in memo.scratch if other.startswith("index ")][:-_MOST_LOADED]:
+            del memo.scratch[older]
     loaded: tuple[_Stored, list[DbtNode]] | None = memo.scratch.get(key)
     return loaded
 
