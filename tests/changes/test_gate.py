@@ -185,3 +185,11 @@ def test_a_column_may_go_to_a_new_pivot_but_not_to_one_that_was_there_beside_it(
     ).commit()
     assert not repo.models(counts=f"{pivot} from @members").gate().passed
     assert repo.models(counts=f"{pivot.replace('count(*)', 'sum(member_id)')} from @members").gate().passed
+
+
+def test_a_model_that_is_read_only_in_part_can_still_be_reformatted_in_silence(repo):
+    sql = "{% set n = run_query('select 1').rows | length %}\nselect fee * {{ n }} as fee from @loans"
+    repo.models(m=sql).project.lock(["m.fee"])
+    repo.commit().models(m=sql.replace("select fee", "-- Fees.\nSELECT\n  fee").replace("{{ n }}", "{{n}}{# a note #}"))
+    assert repo.gate(strict=True).passed and repo.project.check_lock().passed
+    assert repo.models(m=sql.replace("select 1", "select 2")).gate().notices and not repo.project.check_lock().passed

@@ -11,7 +11,7 @@ from konstruct.analysis.diff.sides import Pair, Sides, Version
 from konstruct.core.errors import located
 from konstruct.core.sql.compare import Differences, compare
 from konstruct.core.sql.records import Analysis
-from konstruct.inputs.dbt import configs
+from konstruct.inputs.dbt import configs, sqltext
 from konstruct.inputs.dbt.hooks import NODE_HOOKS
 from konstruct.inputs.dbt.models import analyses_of, renamed_analyses
 from konstruct.inputs.dbt.nodes import RELATION_KINDS
@@ -142,9 +142,14 @@ def _modified(
     change.conditions_removed += found.conditions_removed
     change.conditions_added += found.conditions_added
     blind = [gap for version in (new, old) for gap in version.outcome.gaps if gap.blind]
-    if blind and (is_rewritten or change.causes):
+    if blind and (change.causes or (is_rewritten and not _is_only_reformatted(old, new))):
         change.note = f"{blind[0].reason}. {blind[0].remedy}"
     return edit
+
+
+def _is_only_reformatted(old: Version, new: Version) -> bool:
+    was, now = (sqltext.template_words(version.project.text_of(version.node)) for version in (old, new))
+    return was == now
 
 
 def _how(texts: tuple[str | None, str | None]) -> str:

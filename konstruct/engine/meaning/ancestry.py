@@ -72,14 +72,17 @@ def _rewriting_statements(relation: Target) -> list[str]:
 
 
 def checksum(relation: Target) -> str:
-    """Of a relation's own text, whatever its line ends, and the macros and vars that it uses."""
+    """Of a relation's own text, whatever its layout, and the macros and vars that it uses."""
     node, project = relation.node, relation.project
     try:
         text = project.text_of(node).strip() if node.kind != "source" else ""
     except FileError:
         text = node.content
     inputs = project.outcome(node).inputs.items()
-    return digest(text, sorted(pair for pair in inputs if pair[0].partition(SEPARATOR)[0] != "target"))
+    return digest(
+        sqltext.template_words(text) if node.path.endswith(".sql") else text,
+        sorted(pair for pair in inputs if pair[0].partition(SEPARATOR)[0] != "target"),
+    )
 
 
 @dataclass

@@ -10,6 +10,8 @@ _QUOTED = r'"[^"]*"|`[^`]*`'
 _PIECE = re.compile(rf"({_COMMENT})|({_STRING})|{_QUOTED}", re.S)
 _TOKEN = re.compile(rf"{_COMMENT}|({_STRING}|{_QUOTED})|(\w+|\S)", re.S)
 _CTE = re.compile(r"""(\w+)["`]?\s*(?:\([\w\s,"`]*\)\s*)?\bas\s*(?:(?:not\s+)?materialized\s*)?\(""", re.I)
+_TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|\{#.*?(?:#\}|\Z)", re.S)
+_IN_A_TAG = re.compile(rf"{_STRING}|{_QUOTED}|\w+|\S", re.S)
 _BRACKET = re.compile(r"[()]")
 
 
@@ -26,6 +28,19 @@ def blanked(sql: str) -> str:
 def words(sql: str) -> list[str]:
     """The same for two texts that differ only in layout, comments and the case of unquoted words."""
     return [quoted or plain.lower() for quoted, plain in _TOKEN.findall(sql) if quoted or plain]
+
+
+def template_words(template: str) -> list[str]:
+    """As `words`, for SQL with Jinja in it. A tag keeps its letter case, and counts even inside an SQL comment."""
+    tags: list[str] = []
+
+    def stand_in(tag: re.Match[str]) -> str:
+        if tag[0].startswith("{#"):
+            return ""
+        tags.append(" ".join(_IN_A_TAG.findall(tag[0])))
+        return f"_tag{len(tags)}_"
+
+    return [*words(_TAG.sub(stand_in, template)), *tags]
 
 
 def one_line(sql: str) -> str:
