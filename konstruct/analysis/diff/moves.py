@@ -31,6 +31,9 @@ class Touched:
 def without_moved_logic(found: Differences, old: Version, new: Version, touched: Touched) -> Differences:
     """`found` without what is the same again once the changed parents are read as part of the model."""
     swapped = frozenset(old.outcome.parents) ^ frozenset(new.outcome.parents)
+    # A macro's edit reaches hundreds of models and seldom moves anything, so the search is not worth its time.
+    if not swapped and old.node.content == new.node.content:
+        return found
     expandable = touched.ids | swapped
     if not expandable.intersection([*old.outcome.parents, *new.outcome.parents]):
         return found
