@@ -83,7 +83,7 @@ class RepositoryConfig:
     @property
     def variable(self) -> str:
         """The environment variable that overrides `path`."""
-        return "KONSTRUCT_REPOSITORY_" + re.sub(r"[^A-Z0-9]", "_", self.name.upper())
+        return "KONSTRUCT_REPOSITORY_" + re.sub(r"\W", "_", self.name.upper())
 
 
 @dataclass

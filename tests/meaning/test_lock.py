@@ -299,3 +299,9 @@ def test_a_hook_at_the_top_of_the_repository_finds_the_project_below(tmp_path):
     top.commit()
     below.models(m="select -fee as fee from @loans").git("add", "-A")
     assert top.cli("lock", "--check", "--staged").exit_code == top.cli("receipts", "check", "--staged").exit_code == 1
+
+
+def test_a_formula_that_cannot_be_worked_out_says_why(pair):
+    billing, finance = pair
+    billing.edit("seeds/raw_lines.csv", ",", ";")
+    assert "seeds/raw_lines.csv:1: the header is one column" in str(finance.project.check_lock())

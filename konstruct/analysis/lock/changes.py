@@ -13,6 +13,7 @@ from konstruct.core.memo import digest
 from konstruct.core.names import joined
 from konstruct.core.result import Record
 from konstruct.engine.edition import Edition
+from konstruct.engine.meaning.ancestry import ancestors_first
 from konstruct.engine.naming import Target
 
 _MOST_SHOWN = 8
@@ -60,6 +61,7 @@ class PinChange(Record):
     terms: list[str] = field(default_factory=list)
     changed_by: list[Attribution] = field(default_factory=list)
     affected: list[str] = field(default_factory=list)
+    problem: str | None = None  # why the formula is unknown
 
     _derived = ("accept", "keep")
 
@@ -92,7 +94,7 @@ class PinChange(Record):
         return bool(printed)
 
     def details(self) -> list[Branch]:
-        lines = [Branch(Span(self.removed, "bad"))] if self.removed else []
+        lines = [Branch(Span(text, "bad")) for text in (self.removed, self.problem) if text]
         if "formula" in self.reasons:
             lines += [Branch([dim("was "), name(self.formula_before or "a source column")])]
             lines += [Branch([dim("now "), name(self.formula_after or "a source column")])]
@@ -149,6 +151,9 @@ def compare_pin(edition: Edition, pin: Pin) -> tuple[PinChange | None, list[str]
     change.path = edition.workspace.shown(target.node.path)
     if not _has_fingerprint(edition, target, pin.fingerprint):
         _describe(change, pin, pin_of(edition, target))
+    if "unknown" in change.reasons:
+        failures = (relation.project.outcome(relation.node).failure for relation in ancestors_first(target))
+        change.problem = next(map(edition.reader.described, filter(None, failures)), None)
     if pin.type and (kind := type_of(target)) and kind != pin.type:
         change.reasons.append("type")
         change.type_before, change.type_after = pin.type, kind
