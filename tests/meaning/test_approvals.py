@@ -195,3 +195,9 @@ def test_a_renamed_key_a_first_version_and_a_respelt_filter_change_nothing(repo)
     repo.models(m=sql.replace("'id'", "'k'").replace("as id", "as k")).edit("definitions.yml", " <> ", "!=")
     assert failed_terms(repo.write({"models/m.yml": "models: [{name: m, versions: [{v: 1, defined_in: m}]}]"})) == set()
     assert failed_terms(repo.edit("models/m.sql", "loan_id", "member_id")) == {"Fees"}
+
+
+def test_a_model_that_is_read_in_part_still_shows_a_change_from_its_yaml(repo):
+    sql = "select fee * {{ model.meta.rate }} + {{ run_query('select 1').rows | length }} as fee from @loans"
+    repo.models(m=sql).write(fees_term() | {"models/m.yml": "models: [{name: m, config: {meta: {rate: 2}}}]"}).commit()
+    assert failed_terms(repo.edit("models/m.yml", "rate: 2", "rate: 3")) == {"Fees"}

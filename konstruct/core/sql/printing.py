@@ -48,6 +48,8 @@ def _print(root: Term, context: bool, uses: Mapping[bytes, int] | None) -> str:
                 text, binding = f"step_{len(steps)}", _ATOM
         done[term.digest] = text, binding
     text = done[root.digest][0]
+    if text == f"step_{len(steps)}":
+        text = steps.pop().partition(" = ")[2]
     return "\n".join([text, "where", *reversed(steps)]) if steps else text
 
 

@@ -119,7 +119,7 @@ class Stamps:
         parents = {parent.node.id: self._keys[parent] for parent in parents_of(relation) if parent in self._keys}
         analyses, settings = analyses_of(project, node), row_settings(relation)
         if is_unread(relation) or settings:
-            own = checksum(relation) if is_unread(relation) else project.outcome(node).signature
+            own = project.outcome(node).signature, is_unread(relation) and checksum(relation)
             return _Keys(digest(node.id, own, settings, {key: keys.whole() for key, keys in parents.items()}), {})
         if analyses:
             return _of_query(analyses[0], parents)
