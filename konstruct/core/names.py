@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 
 def closest(name: str, candidates: Iterable[str], limit: int = 5) -> list[str]:
@@ -26,3 +27,16 @@ def joined(words: Sequence[str], limit: int = 8) -> str:
     """`a, b and c`, with a count in place of those past `limit`."""
     shown = [*words[:limit], f"{len(words) - limit:,} more"] if len(words) > limit + 1 else list(words)
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def cut(text: str, longest: int = 600) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}..."
+
+
+def where_they_differ(before: str | None, after: str | None, longest: int = 600) -> tuple[str | None, str | None]:
+    """Two texts, cut to length. Of long ones, the part worth showing is where they first differ."""
+    if before and after and max(len(before), len(after)) > longest:
+        same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False)))
+        if same > longest // 3:
+            before, after = (f"...{text[same - longest // 6 :]}" for text in (before, after))
+    return before and cut(before, longest), after and cut(after, longest)

@@ -36,7 +36,9 @@ def english(column: Column, as_json: Json = False, folder: Folder = Path()) -> N
 @commands.command()
 def history(
     column: Column,
-    limit: Annotated[int, typer.Option("--limit", "-n", help="The most commits to read for each file.")] = 50,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", help="The most commits to read, for the formula and for the terms.")
+    ] = 50,
     form: Form = Format.text,
     as_json: Json = False,
     folder: Folder = Path(),

@@ -219,7 +219,7 @@ class Project:
         return define(self.graph, ref)
 
     def history(self, ref: str, *, limit: int = 50) -> History:
-        """Each change to a column's own formula and to its terms, from the last `limit` commits of their files."""
+        """Each change to a column's own formula and to its terms, from at most `limit` commits for each."""
         from konstruct.analysis.history.column import history
 
         with self._edition() as edition:

@@ -25,11 +25,10 @@ from konstruct.core.document import (
     section,
 )
 from konstruct.core.errors import KonstructError
-from konstruct.core.names import counted, joined
+from konstruct.core.names import counted, cut, joined, where_they_differ
 from konstruct.core.result import Record, Result
 
 _MARKS: dict[str, tuple[str, Tone]] = {"added": ("+ ", "good"), "removed": ("- ", "bad"), "changed": ("~ ", "warning")}
-_LONGEST_FORMULA = 600
 
 
 class DiffError(KonstructError):
@@ -244,7 +243,7 @@ def changes_view(relations: Sequence[RelationChange]) -> list[Block]:
             branches = [Branch(dim(counted(len(relation.columns), "column")))] if relation.columns else []
         if relation.rows_changed and relation.status == "modified":
             lines = [
-                Branch([Span(*_MARKS[how]), _formula(text)], _english(words))
+                Branch([Span(*_MARKS[how]), name(cut(text))], _english(words and cut(words)))
                 for how, texts, english in (
                     ("removed", relation.conditions_removed, relation.removed_english),
                     ("added", relation.conditions_added, relation.added_english),
@@ -259,26 +258,15 @@ def changes_view(relations: Sequence[RelationChange]) -> list[Block]:
     return blocks
 
 
-def _formula(text: str) -> Span:
-    return name(text if len(text) <= _LONGEST_FORMULA else f"{text[:_LONGEST_FORMULA]}...")
-
-
 def _english(text: str | None) -> list[Branch]:
-    return [Branch(_formula(text).text)] if text else []
+    return [Branch(text)] if text else []
 
 
 def _column_view(column: ColumnChange) -> Branch:
-    lines = []
-    before, after = column.before, column.after
-    if before and after and max(len(before), len(after)) > _LONGEST_FORMULA:
-        # Of two long formulas, the part worth showing is where they first differ.
-        same = next(
-            (n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
-        )
-        if same > _LONGEST_FORMULA // 2:
-            before, after = (f"...{text[same - 100 :]}" for text in (before, after))
-    lines += [Branch([dim("was "), _formula(before)], _english(column.before_english))] if before else []
-    lines += [Branch([dim("now "), _formula(after)], _english(column.after_english))] if after else []
+    formulas = where_they_differ(column.before, column.after)
+    english = where_they_differ(column.before_english, column.after_english)
+    sides = zip(("was ", "now "), formulas, english, strict=True)
+    lines = [Branch([dim(word), name(formula)], _english(words)) for word, formula, words in sides if formula]
     lines += [Branch([Span("still read by ", "bad"), joined(column.breaks)])] if column.breaks else []
     return Branch([Span(*_MARKS[column.change]), name(column.column)], lines + _impact_view(column.impact))
 

@@ -8,7 +8,7 @@ from konstruct.analysis.diff.definitions import field_changes, paired_terms
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.gate.results import Finding, Verdicts
 from konstruct.core.memo import digest
-from konstruct.core.names import joined
+from konstruct.core.names import cut, joined
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.binding import bind
 from konstruct.engine.edition import Edition
@@ -177,8 +177,7 @@ def _what_changed(edit: Edit, columns: set[str]) -> Iterator[str]:
 
 
 def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    return cut(" ".join(text.split()), _LONGEST_QUOTE)
 
 
 def _place(new: Edition, edit: Edit) -> tuple[str, int]:

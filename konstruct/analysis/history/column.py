@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from konstruct.analysis.history.results import FormulaChange, History
-from konstruct.analysis.history.steps import SHALLOW, Past, renamed_columns
+from konstruct.analysis.history.formulas import formula_of, read_formulas
+from konstruct.analysis.history.results import History
+from konstruct.analysis.history.steps import Past
 from konstruct.core.errors import QueryError
 from konstruct.core.names import counted, joined
-from konstruct.core.sql import printing, terms
 from konstruct.core.tree import join
 from konstruct.engine import commits
 from konstruct.engine.binding import bind
@@ -24,7 +24,7 @@ def history(now: Edition, ref: str, limit: int) -> History:
         raise QueryError("The limit must be at least 1.")
     now.reader.require_a_project(now.reading)
     target = _column(now, ref)
-    result = History(target.id, target.label, _formula(target), now.workspace.shown(target.node.path))
+    result = History(target.id, target.label, formula_of(target), now.workspace.shown(target.node.path))
     if now.workspace.repository is None:
         result.notes.append("The project is not in a git repository, so it has no history.")
         return result
@@ -33,21 +33,18 @@ def history(now: Edition, ref: str, limit: int) -> History:
     result.read_formulas = has_sql
     has_commits = past.repository.commit("HEAD") is not None
     own, shared = _formula_paths(past, target) if has_sql else ([], [])
-    # Each has its own limit, so that busy macros do not crowd out the model's commits.
-    logs = [
-        commits.log(past.repository, ["HEAD"], paths, limit + 1) if paths and has_commits else []
+    of_model, of_macros, of_terms = (
+        commits.log(past.repository, ["HEAD"], paths, None) if paths and has_commits else []
         for paths in (own, shared, past.definition_paths())
-    ]
-    _put_in_one_order(past, [commit for log in logs for commit in log])
-    pending = commits.uncommitted(past.repository, 1 + max((c.order for log in logs for c in log), default=0))
-    result.window = max((log[limit - 1] for log in logs[:2] if len(log) > limit), key=lambda c: c.order, default=None)
-    oldest = result.window.order if result.window else 0
-    of_formula = {commit.sha: commit for log in logs[:2] for commit in log if commit.order >= oldest}.values()
+    )
+    everything = [*of_model, *of_macros, *of_terms]
+    _put_in_one_order(past, everything)
+    pending = commits.uncommitted(past.repository, 1 + max((commit.order for commit in everything), default=0))
     if has_sql:
-        _read_formulas(past, target, [pending, *sorted(of_formula, key=lambda commit: -commit.order)], result)
-    _read_terms(past, {term.name for term in now.terms_on(target)}, [pending, *logs[2][:limit]], result)
-    if any(len(log) > limit for log in logs):
-        result.notes.append(f"Only the last {counted(limit, 'commit')} of each file were read. --limit reads more.")
+        read_formulas(past, target, [pending, *of_model], of_macros, limit, result)
+    _read_terms(past, {term.name for term in now.terms_on(target)}, [pending, *of_terms[:limit]], result)
+    if len(of_terms) > limit or (result.window and result.window.sha not in past.shallow_ends):
+        result.notes.append(f"Only the last {counted(limit, 'commit')} were read. --limit reads more.")
     _note_upstream_changes(past, target, result)
     return result
 
@@ -76,18 +73,6 @@ def _column(now: Edition, ref: str) -> Target:
     )
 
 
-def _formula(target: Target) -> str | None:
-    for analysis in analyses_of(target.project, target.node)[:1]:
-        names = [column.name for column in analysis.columns]
-        if target.column in names:
-            return analysis.columns[names.index(target.column)].expression
-        if terms.STAR in names and target.column not in analysis.absent:
-            return printing.to_sql(
-                terms.filled(terms.unpack(analysis.terms)[names.index(terms.STAR)], target.column or "")
-            )
-    return None
-
-
 def _formula_paths(past: Past, target: Target) -> tuple[list[str], list[str]]:
     """The model under each name that it has had; and the macros, vars and packages that it may ever have used."""
     project, node = target.project, target.node
@@ -107,33 +92,6 @@ def _put_in_one_order(past: Past, found: list[Commit]) -> None:
         places = {sha: place for place, sha in enumerate(everything)}
         for commit in found:
             commit.order = places[commit.sha]
-
-
-def _read_formulas(past: Past, target: Target, newest_first: list[Commit], result: History) -> None:
-    ids, column = {target.node.id}, target.column
-    for commit in newest_first:
-        if commit.sha in past.shallow_ends:
-            result.window = commit
-            result.notes.append(SHALLOW.format(commit.short))
-            continue
-        for edit in past.edits(commit):
-            old, new = (
-                version and Target(version.project, version.node, column) for version in (edit.pair.old, edit.pair.new)
-            )
-            if edit.pair.latest.node.id not in ids:
-                continue
-            ids |= {edit.pair.old.node.id} if edit.pair.old else set()
-            path = edit.pair.latest.node.path
-            changed = next((change for change in edit.change.columns if change.column == column), None)
-            if edit.change.note:
-                result.unknown.insert(0, commit)
-            if earlier := renamed_columns(edit).get(column or ""):
-                column = earlier
-            elif changed is not None:
-                result.formulas.insert(0, FormulaChange(commit, path, changed.before, changed.after))
-            elif len(commit.parents) < 2 and not edit.change.note:
-                was, now = (_formula(side) if isinstance(side, Target) else None for side in (old, new))
-                result.formulas[:0] = [FormulaChange(commit, path, was, now)] if (was is None) != (now is None) else []
 
 
 def _read_terms(past: Past, names: set[str], newest_first: list[Commit], result: History) -> None:

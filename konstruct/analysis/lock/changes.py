@@ -10,7 +10,7 @@ from itertools import chain
 from konstruct.analysis.lock.pins import Pin, PinnedTerm, pin_of, seed_checksums, table_of, terms_of, type_of
 from konstruct.core.document import Branch, Span, dim, name, spans
 from konstruct.core.memo import digest
-from konstruct.core.names import joined
+from konstruct.core.names import joined, where_they_differ
 from konstruct.core.result import Record
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import ancestors_first
@@ -96,8 +96,8 @@ class PinChange(Record):
     def details(self) -> list[Branch]:
         lines = [Branch(Span(text, "bad")) for text in (self.removed, self.problem) if text]
         if "formula" in self.reasons:
-            lines += [Branch([dim("was "), name(self.formula_before or "a source column")])]
-            lines += [Branch([dim("now "), name(self.formula_after or "a source column")])]
+            sides = zip(("was ", "now "), where_they_differ(self.formula_before, self.formula_after, 300), strict=True)
+            lines += [Branch([dim(word), name(text or "a source column")]) for word, text in sides]
         for mark, texts in ((Span("- ", "bad"), self.conditions_removed), (Span("+ ", "good"), self.conditions_added)):
             lines += [Branch([mark, name(text)]) for text in texts[:_MOST_SHOWN]]
             lines += [Branch([mark, dim(f"{len(texts) - _MOST_SHOWN:,} more")])] if len(texts) > _MOST_SHOWN else []
@@ -116,7 +116,7 @@ class PinChange(Record):
                 Branch(
                     [
                         dim("changed by "),
-                        f"{edit.author}, {edit.date[:10]}, {edit.short} {edit.subject}",
+                        f"{edit.author}, {edit.date[:10]}, {f'{edit.sha[:7]} {edit.subject}'.strip()}",
                         dim(f"  {edit.path or ''}"),
                     ]
                 )

@@ -15,7 +15,7 @@ from konstruct.analysis.receipts.checking import graph_digest
 from konstruct.analysis.receipts.records import FORMAT, Build, Receipt, ReceiptError, digest
 from konstruct.analysis.receipts.results import Retirement
 from konstruct.core.errors import QueryError
-from konstruct.core.names import counted
+from konstruct.core.names import counted, cut
 from konstruct.engine import commits, out_folder
 from konstruct.engine.edition import Edition
 from konstruct.engine.naming import Target
@@ -74,8 +74,7 @@ def _build(own: Edition, graph: Path, changed_inputs: list[str]) -> Build:
 def _citation(receipt: Receipt) -> str:
     sentences = []
     for pin in sorted(receipt.pins, key=lambda pin: bool(pin.repository))[:_MOST_CITED]:
-        formula = " ".join((pin.formula or "").split())
-        formula = f"= {formula[:_LONGEST_FORMULA]}{'...' if len(formula) > _LONGEST_FORMULA else ''}"
+        formula = "= " + cut(" ".join((pin.formula or "").split()), _LONGEST_FORMULA)
         rows = f", under {counted(len(pin.conditions), 'row condition')}" if pin.conditions else ""
         state = pin.verified or ("not verified on data" if pin.complete else "only partly read")
         sentences.append(f"{pin.column} {formula if pin.formula else 'is a source column'}{rows} ({state}).")

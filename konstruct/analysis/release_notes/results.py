@@ -8,11 +8,9 @@ from typing import Any
 
 from konstruct.analysis.history.results import TermChange, commit_line
 from konstruct.core.document import Block, Branch, Heading, Outline, Paragraph, Text, dim, name, section
-from konstruct.core.names import counted, joined
+from konstruct.core.names import counted, cut, joined, where_they_differ
 from konstruct.core.result import Record, Result
 from konstruct.engine.commits import Commit
-
-_LONGEST_TEXT = 600
 
 
 @dataclass
@@ -88,27 +86,20 @@ class Change(Record):
         if self.kind == "term":
             status = self.fields["status"][1] if "status" in self.fields else ""
             return TermChange(self.commit, self.subject, self.path, self.fields, status).lines()
-        was, now = (text and _cut(text) for text in (self.before_english, self.after_english))
+        was, now = where_they_differ(self.before_english, self.after_english)
         said = "; ".join(filter(None, (was and f"it was {was}", now and f"it is {'now ' if was else ''}{now}")))
-        rows = [f"no longer: {_cut(text)}" for text in self.removed_english] + [
-            f"now: {_cut(t)}" for t in self.added_english
+        rows = [f"no longer: {cut(text)}" for text in self.removed_english] + [
+            f"now: {cut(t)}" for t in self.added_english
         ]
         moved = [f"the file moved from {self.previous_path}"] if self.previous_path else []
         return [*filter(None, [said]), *rows, *moved, self.affected.text(), *(a.text() for a in self.approvals)]
 
     def branch(self) -> Branch:
-        sql = [
-            Branch([dim(word), name(_cut(text))])
-            for word, text in (("was  ", self.before), ("now  ", self.after))
-            if text
-        ]
+        sides = zip(("was  ", "now  "), where_they_differ(self.before, self.after), strict=True)
+        sql = [Branch([dim(word), name(text)]) for word, text in sides if text]
         return Branch(
             [name(self.subject), self.headline().removeprefix(self.subject)], [*sql, *map(Branch, self.lines())]
         )
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 
 
 @dataclass
