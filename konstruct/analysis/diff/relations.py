@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 from konstruct.analysis.diff import branches, hooks, moves
@@ -35,8 +36,8 @@ class Edit:
     skipped_branch: Fault | None = None  # an edited Jinja branch that was not taken
 
 
-def edits_of(sides: Sides) -> list[Edit]:
-    """An edit for each relation that the change touches in any way, parents first."""
+def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
+    """An edit for each relation that the change touches in any way, or for those in `only`, parents first."""
     edits: list[Edit] = []
     by_id: dict[tuple[int, str], Edit] = {}
     pairs = [pair for pair in sides.pairs if pair.latest.node.kind in RELATION_KINDS]
@@ -47,7 +48,7 @@ def edits_of(sides: Sides) -> list[Edit]:
             if not (pair.old and pair.new) or pair.old.outcome.signature != pair.new.outcome.signature
         }
     )
-    for pair in pairs:
+    for pair in (pair for pair in pairs if only is None or pair.latest.node.id in only):
         if pair.old is None or pair.new is None:
             edit = _added_or_removed(sides, pair)
         else:

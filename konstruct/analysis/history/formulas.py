@@ -80,7 +80,7 @@ def read_formulas(
             result.window = read[-1]
             return
         read += [commit] if commit.sha else []
-        for edit in (edit for edit in past.edits(commit) if edit.pair.latest.node.id in ids):
+        for edit in past.edits(commit, ids):
             column = _record(commit, edit, column, result)
             if edit.pair.old is None:
                 return  # the model starts here

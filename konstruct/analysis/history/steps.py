@@ -104,15 +104,15 @@ class Past:
         patterns = ["**/definitions.yml", "**/definitions.yaml", *listed]
         return [*(f":(top,glob){pattern}" for pattern in patterns), *self.pathspecs(self.now.glossary.files)]
 
-    def edits(self, commit: Commit) -> list[Edit]:
+    def edits(self, commit: Commit, only: set[str] | None = None) -> list[Edit]:
         """Of a merge, only what differs from every parent: the rest is in the commits that it brings."""
         parents = _parents(commit)
         trees = [self.at(sha).tree.files for sha in (commit.sha, *parents)]
         if not set.intersection(*({path for path, _ in trees[0].items() ^ other.items()} for other in trees[1:])):
             return []
-        found = self._edits(parents[0], commit.sha)
+        found = self._edits(parents[0], commit.sha, only)
         for parent in parents[1:]:
-            others = {edit.change.node_id: edit.change for edit in self._edits(parent, commit.sha)}
+            others = {edit.change.node_id: edit.change for edit in self._edits(parent, commit.sha, only)}
             found = [edit for edit in found if edit.change.node_id in others]
             for change in (edit.change for edit in found):
                 other = others[change.node_id]
@@ -121,13 +121,15 @@ class Past:
                 change.conditions_removed = [t for t in change.conditions_removed if t in other.conditions_removed]
         return found
 
-    def _edits(self, parent: str | None, sha: str) -> list[Edit]:
+    def _edits(self, parent: str | None, sha: str, only: set[str] | None) -> list[Edit]:
         old, new = self.at(parent), self.at(sha)
         sides = Sides(self.now.reader, Revision("", old.tree), Revision("", new.tree), old.reading, new.reading)
         gone, come = ([*_models_only_in(*both)] for both in ((old, new), (new, old)))
         if parent and gone and come:
             sides.successors = _moves(gone, come, commits.moved_files(self.repository, parent, sha)) | sides.successors
-        return edits_of(sides)
+        # Several projects may have the same package's model.
+        first = {(edit.pair.latest.node.id, edit.change.status): edit for edit in reversed(edits_of(sides, only))}
+        return list(reversed(first.values()))
 
     def term_changes(self, commit: Commit) -> list[TermChange]:
         new = self.at(commit.sha)
