@@ -435,3 +435,13 @@ def test_a_source_column_and_a_relation(library):
 def test_wording_loads_no_parser():
     code = "import sys, konstruct.analysis.english; sys.exit(bool({'sqlglot', 'jinja2'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_cross_join_is_worded(repo):
+    repo.models(m="select fee from @loans cross join @members").project.build()
+    assert repo.project.english("m.fee").rows[0].english == ["pairs each row with every row of members"]
+    inner = "select m.town, l.fee from @members m join @loans l using (member_id)"
+    repo.models(
+        fees="select fee as fees from @loans", m=f"select x.fee from @fees o left join ({inner}) x on o.fees = x.fee"
+    ).project.build()
+    assert "pairs each row" not in str(repo.project.english("m.fee"))

@@ -192,8 +192,3 @@ def test_an_approval_does_not_cover_a_column_that_was_bound_later(repo):
     repo.edit("definitions.yml", "owed.fees", "[owed.fees, owed.days]").commit()
     assert [repo.project.history(c).approved_since_last_change for c in ("owed.fees", "owed.days")] == [True, False]
     assert repo.project.release_notes().changes[-1].approvals[0].approved is None
-
-
-def test_a_cross_join_is_worded(repo):
-    repo.models(m="select fee from @loans cross join @members").project.build()
-    assert repo.project.english("m.fee").rows[0].english == ["pairs each row with every row of members"]

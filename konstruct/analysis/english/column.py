@@ -75,14 +75,22 @@ def _conditions(explainer: Explainer, relation: Node) -> list[tuple[str, Conditi
 
 def _unconnected(formulas: list[terms.Term]) -> list[str]:
     """The relations that are joined on no condition at all, and so multiply the rows."""
+    if not formulas:
+        return []
+    # A join's condition may stand in another block than its relations, as on the optional side of a left join.
+    tests = [
+        {relation for relation, _ in terms.columns_in(c.value)}
+        for c in conditions_of(formulas[-1], [])
+        if c.value.kind != terms.SET
+    ]
+    linked = {relation for relations in tests if len(relations) > 1 for relation in relations}
     labels = []
-    for block in (t for t in terms.walk(formulas[-1:], printing.row_inputs) if t.kind == terms.BLOCK):
-        tests = [
-            {relation for relation, _ in terms.columns_in(*c.args)} for c in block.args if c.kind == terms.CONDITION
-        ]
+    for block in (part for part in terms.walk(formulas[-1:], printing.row_inputs) if part.kind == terms.BLOCK):
         inputs = [part for part in block.args if part.kind not in (terms.CONDITION, terms.ATTACHED)]
-        if all(len(relations) < 2 for relations in tests):
-            labels += [part.label for part in inputs[1:] if part.kind == terms.SCAN and part.text]
+        others = {
+            part.text for each in inputs if each.kind != terms.SCAN for part in terms.walk([each], printing.row_inputs)
+        }
+        labels += [p.label for p in inputs[1:] if p.kind == terms.SCAN and p.text and p.text not in linked | others]
     return labels
 
 
