@@ -17,8 +17,10 @@ from konstruct.core.tree import join
 from konstruct.engine import evidence, trust
 from konstruct.engine.cache import open_memo
 from konstruct.engine.config import Config, ConfigError, UntrustedConfig
+from konstruct.engine.edition import Edition
 from konstruct.engine.glossary import read_glossary
 from konstruct.engine.graphing import graph_of
+from konstruct.engine.meaning.measures import disagreeing_measures
 from konstruct.engine.reading import Reader, Reading, no_progress
 from konstruct.engine.staleness import recorded_inputs
 from konstruct.engine.workspace import Workspace
@@ -109,13 +111,15 @@ def build(
         for project in reading.projects:
             read_generic_tests(project, progress)
         progress("Drawing the graph", 0, 0)
-        glossary = read_glossary(workspace, config, tree, memo)
+        edition = Edition.of(reader, reading)
+        glossary = edition.glossary = read_glossary(workspace, config, tree, memo)
         graph = graph_of(reading, workspace.shown, terms=glossary.terms)
         graph.warnings = list(
             dict.fromkeys(
                 [*config.warnings, *reader.warnings, *_warnings(reader, reading), *glossary.problems, *graph.warnings]
             )
         )
+        graph.warnings += disagreeing_measures(edition)
         graph.meta = _meta(workspace, config, reading)
     read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
     hits = sum(project.reused for project in reading.projects)

@@ -201,3 +201,10 @@ def test_a_model_that_is_read_in_part_still_shows_a_change_from_its_yaml(repo):
     sql = "select fee * {{ model.meta.rate }} + {{ run_query('select 1').rows | length }} as fee from @loans"
     repo.models(m=sql).write(fees_term() | {"models/m.yml": "models: [{name: m, config: {meta: {rate: 2}}}]"}).commit()
     assert failed_terms(repo.edit("models/m.yml", "rate: 2", "rate: 3")) == {"Fees"}
+
+
+def test_the_build_warns_when_a_measures_columns_compute_it_differently(shop):
+    assert shop.graph().warnings == []
+    shop.edit("models/marts/customer_ltv.sql", "customer_lifetime_value as", "round(customer_lifetime_value) as")
+    (warning,) = shop.graph().warnings
+    assert "customer_ltv.lifetime_value is ROUND(SUM(raw_payments.amount / 100))" in warning

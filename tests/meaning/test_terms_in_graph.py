@@ -52,11 +52,11 @@ def test_the_files_that_are_read(repo):
 
 
 def test_pinned_files_in_a_project_below_the_top(repo):
-    paths = '[definitions]\npaths = ["terms/*.yml", "../shared.yml", "gone.yml"]\n'
-    names = ["app/terms/a.yml", "app/terms/old/b.yml", "app/definitions.yml", "shared.yml"]
+    paths = '[definitions]\npaths = ["terms/*.yml", "../common.yml", "gone.yml"]\n'
+    names = ["app/terms/a.yml", "app/terms/old/b.yml", "app/definitions.yml", "common.yml"]
     repo.write({"app/konstruct.toml": paths, **{name: one_term(name) for name in names}})
     glossary = glossary_of(repo.root / "app")
-    assert [term.path for term in glossary.terms] == ["terms/a.yml", "../shared.yml"]
+    assert [term.path for term in glossary.terms] == ["terms/a.yml", "../common.yml"]
     assert glossary.problems == ["konstruct.toml: 'gone.yml' under [definitions] matches no file in the repository"]
 
 

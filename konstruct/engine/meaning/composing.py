@@ -18,6 +18,8 @@ from konstruct.inputs.dbt.models import analyses_of
 if TYPE_CHECKING:
     from konstruct.core.sql.scope import Query
 
+_LARGEST_ALWAYS_STORED = 20_000
+
 
 @dataclass(frozen=True)
 class Meaning:
@@ -46,6 +48,7 @@ class _Composed:
     roles: int
     seals: str  # packed: pairs of a seal made here and what is inside it
     unread: dict[str, str]
+    size: int = 0  # the length of `terms`, or about what it would be
 
 
 @dataclass
@@ -74,16 +77,24 @@ class Meanings:
         """What can describe the meanings of a relation's columns."""
         for relation in ancestors_first(target, self._opened.__contains__):
             self._opened.add(relation)
-            pairs = terms.unpack(self._relation(relation).seals)
+            pairs = terms.unpack(self._relation(relation, is_asked_for=False).seals)
             self._inside.update(zip((seal.digest for seal in pairs[::2]), pairs[1::2], strict=True))
         self._unsealed = self._unsealed or Unsealed(self._inside)
         return self._unsealed
 
-    def _relation(self, relation: Target) -> _Composed:
+    def _relation(self, relation: Target, *, is_asked_for: bool = True) -> _Composed:
         for each in ancestors_first(relation, self._keys.__contains__):
             self._keys[each] = self._key(each)
         for each in ancestors_first(relation, self._recall):
-            self._composed[each] = each.project.memo.put(self._keys[each], self._compose(each), keep=False)
+            composed = self._composed[each] = self._compose(each)
+            # Down a long chain each query holds all before it, and storing every one would take quadratic time.
+            # One in 32 is enough to start from.
+            composed.size = max((self._composed[p].size for p in parents_of(each) if p in self._composed), default=0)
+            is_cheap = composed.size < _LARGEST_ALWAYS_STORED or int(self._keys[each], 16) % 32 == 0
+            if is_cheap or (is_asked_for and each == relation):
+                composed.terms = terms.pack(self._terms[each])
+                composed.size = len(composed.terms)
+                each.project.memo.put(self._keys[each], composed, keep=False)
         return self._composed[relation]
 
     def _recall(self, relation: Target) -> bool:
@@ -137,10 +148,11 @@ class Meanings:
         query = query or queries.unknown_query(relation)
         scans = [part for part in (query.rows, *query.rows.args) if part.digest in seals.keys]
         groupings = [term for scan in scans for term in (scan, terms.set_of(seals.keys[scan.digest]))]
+        self._terms[relation] = [*(output.term for output in query.outputs), query.rows, *groupings]
         return _Composed(
             names=[output.name for output in query.outputs],
             absent=sorted(name for output in query.outputs for name in output.absent),
-            terms=terms.pack([*(output.term for output in query.outputs), query.rows, *groupings]),
+            terms="",
             relations=sorted(query.relations),
             roles=query.roles,
             seals=terms.pack([term for pair in seals.made for term in pair]),
