@@ -90,11 +90,7 @@ class Edition:
         """The graph of these relations and all that is downstream of them."""
         from konstruct.engine.graphing import graph_of
 
-        reached = set(ids)
-        for project, node in self.reading.nodes():
-            if reached.intersection(project.outcome(node).parents):
-                reached.add(node.id)
-        return graph_of(self.reading, self.workspace.shown, reached, self.glossary.terms)
+        return graph_of(self.reading, self.workspace.shown, self.reading.downstream(ids), self.glossary.terms)
 
 
 @contextmanager

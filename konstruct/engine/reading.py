@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -44,6 +44,14 @@ class Reading:
         """Every enabled node, parents first."""
         for project in self.projects:
             yield from ((project, node) for node in project.order)
+
+    def downstream(self, ids: Iterable[str]) -> set[str]:
+        """`ids` and every node downstream of them."""
+        found = set(ids)
+        for project, node in self.nodes():
+            if found.intersection(project.outcome(node).parents):
+                found.add(node.id)
+        return found
 
 
 @dataclass

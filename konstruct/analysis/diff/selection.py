@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.results import Selection
 from konstruct.analysis.diff.sides import Pair, Sides, Version
@@ -98,15 +96,6 @@ def _new_tests(sides: Sides, pair: Pair) -> list[str]:
     return [test.name for test in tests.tests_on(new.project, new.node) if tests.key_of(test) not in before]
 
 
-def descendants(sides: Sides, ids: Collection[str], *, at_base: bool = False) -> set[str]:
-    """`ids` and every node downstream of them."""
-    found = set(ids)
-    for project, node in (sides.old if at_base else sides.new).nodes():
-        if found.intersection(project.outcome(node).parents):
-            found.add(node.id)
-    return found
-
-
 def _modified_plus(sides: Sides, edits: list[Edit]) -> list[str]:
     """dbt goes by a node's text, its configuration and its macros. It does not see a var change."""
     modified = set()
@@ -119,5 +108,5 @@ def _modified_plus(sides: Sides, edits: list[Edit]) -> list[str]:
             is_same = is_same and old is not None and old.node.content == new.node.content
             if not is_same or any(cause.startswith(("macro", "package")) for cause in edit.change.causes):
                 modified.add(new.node.id)
-    reached = descendants(sides, modified)
+    reached = sides.new.downstream(modified)
     return [node.label for _, node in sides.new.nodes() if node.id in reached and node.kind in ("model", "snapshot")]
