@@ -92,7 +92,7 @@ def define(graph: Graph, ref: str) -> Definitions:
     if not graph.resolve(ref):
         known = [label for term in business.all_terms(graph) for label in (term.name, *term.attrs.get("synonyms", []))]
         if near := closest(ref, known):
-            message = f"No term or column is named '{ref}'. Did you mean {joined(near).replace(' and ', ' or ')}?"
+            message = f"No term or column is named '{ref}'. Did you mean {joined(near, by='or')}?"
             raise QueryError(message, suggestions=near, hint="konstruct list term")
     node = find(graph, ref)
     if node.kind == "term":

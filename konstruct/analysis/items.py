@@ -74,12 +74,12 @@ def find(graph: Graph, ref: str) -> Node:
     if found:
         labels = [graph.label(node) for node in found]
         choices = labels if len(set(labels)) == len(labels) else [node.id for node in found]
-        raise QueryError(f"'{ref}' could be {joined(choices, 5).replace(' and ', ' or ')}.", suggestions=choices[:20])
+        raise QueryError(f"'{ref}' could be {joined(choices, 5, by='or')}.", suggestions=choices[:20])
     owner, _, _ = ref.rpartition(".")
     nearby = [column for node in graph.resolve(owner) for column in graph.columns_of(node.id)] if owner else []
     labels = [graph.label(node) for node in nearby or graph.nodes.values() if owner or node.kind != "column"]
     suggestions = closest(ref, labels) or closest(ref, (graph.label(node) for node in graph.nodes.values()))
-    meant = f" Did you mean {joined(suggestions).replace(' and ', ' or ')}?" if suggestions else ""
+    meant = f" Did you mean {joined(suggestions, by='or')}?" if suggestions else ""
     hint = f"konstruct describe {owner}" if nearby else "konstruct list"
     raise QueryError(f"Nothing is named '{ref}'.{meant}", suggestions=suggestions, hint=hint)
 

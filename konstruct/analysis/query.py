@@ -179,7 +179,7 @@ class Listing(Result):
 
     def view(self) -> list[Block]:
         if not self.items:
-            return [Paragraph(f"There is no {joined(self.kinds).replace(' and ', ' or ')}.")]
+            return [Paragraph(f"There is no {joined(self.kinds, by='or')}.")]
         kinds = [f"{item.status} {item.kind}" if item.status else item.kind for item in self.items]
         rows: list[list[Text]] = [
             [name(item.label), kind, dim(item.path or "")] for item, kind in zip(self.items, kinds, strict=True)

@@ -23,10 +23,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def joined(words: Sequence[str], limit: int = 8) -> str:
+def joined(words: Sequence[str], limit: int = 8, *, by: str = "and") -> str:
     """`a, b and c`, with a count in place of those past `limit`."""
     shown = [*words[:limit], f"{len(words) - limit:,} more"] if len(words) > limit + 1 else list(words)
-    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+    return f"{', '.join(shown[:-1])} {by} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
 def cut(text: str, longest: int = 600) -> str:

@@ -266,7 +266,7 @@ class _Reader:
         if text is None or text.lower() in choices:
             return text and text.lower()
         taken = _slip_for(text, choices) or otherwise
-        known = joined(sorted(choices)).replace(" and ", " or ")
+        known = joined(sorted(choices), by="or")
         self.warn(node, f"the {key} '{text}' is not {known}" + (f"; it is read as {taken}" if taken else ""))
         return taken
 

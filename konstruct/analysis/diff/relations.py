@@ -11,7 +11,7 @@ from konstruct.analysis.diff.results import ColumnChange, RelationChange
 from konstruct.analysis.diff.sides import Pair, Sides, Version
 from konstruct.core.errors import located
 from konstruct.core.sql.compare import Differences, compare
-from konstruct.core.sql.records import Analysis
+from konstruct.core.sql.records import ON_INCREMENTAL_RUNS, Analysis
 from konstruct.inputs.dbt import configs, sqltext
 from konstruct.inputs.dbt.hooks import NODE_HOOKS
 from konstruct.inputs.dbt.models import analyses_of, renamed_analyses
@@ -20,7 +20,6 @@ from konstruct.inputs.dbt.packages import as_list
 from konstruct.inputs.dbt.project import SEPARATOR, DbtProject
 from konstruct.inputs.dbt.settings import Fault
 
-_ON_INCREMENTAL_RUNS = " /* on incremental runs */"
 _COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
 
 
@@ -162,12 +161,12 @@ def _differences(before: list[Analysis], after: list[Analysis]) -> Differences:
     if len(before) > 1 or len(after) > 1:
         later = compare(before[-1], after[-1])
         for name, (was, now) in later.columns.items():
-            found.columns.setdefault(name, (was and was + _ON_INCREMENTAL_RUNS, now and now + _ON_INCREMENTAL_RUNS))
+            found.columns.setdefault(name, (was and was + ON_INCREMENTAL_RUNS, now and now + ON_INCREMENTAL_RUNS))
         found.conditions_removed += [
-            text + _ON_INCREMENTAL_RUNS for text in later.conditions_removed if text not in found.conditions_removed
+            text + ON_INCREMENTAL_RUNS for text in later.conditions_removed if text not in found.conditions_removed
         ]
         found.conditions_added += [
-            text + _ON_INCREMENTAL_RUNS for text in later.conditions_added if text not in found.conditions_added
+            text + ON_INCREMENTAL_RUNS for text in later.conditions_added if text not in found.conditions_added
         ]
     return found
 

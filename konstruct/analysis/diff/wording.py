@@ -5,9 +5,9 @@ from __future__ import annotations
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Version
 from konstruct.analysis.english import Wording
-from konstruct.analysis.english.notes import ON_INCREMENTAL_RUNS
 from konstruct.core.sql import terms
 from konstruct.core.sql.conditions import conditions_of
+from konstruct.core.sql.records import ON_INCREMENTAL_RUNS
 from konstruct.core.sql.terms import STAR, Term
 from konstruct.inputs.dbt.models import analyses_of
 

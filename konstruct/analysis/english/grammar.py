@@ -11,6 +11,7 @@ from konstruct.analysis.english.naming import Name, Naming
 from konstruct.analysis.english.patterns import Pattern, Shape, Slot, say, surround
 from konstruct.core.sql import terms
 from konstruct.core.sql.conditions import Condition
+from konstruct.core.sql.records import ON_INCREMENTAL_RUNS
 from konstruct.core.sql.terms import Term
 
 LONGEST_SENTENCE = 500
@@ -68,7 +69,7 @@ class Wording:
 
     def note(self, text: str) -> str:
         """A line about rows that has no term, such as `LEFT JOIN: payments` or `UNIQUE_KEY: id`."""
-        plain = text.removesuffix(notes.ON_INCREMENTAL_RUNS)
+        plain = text.removesuffix(ON_INCREMENTAL_RUNS)
         words, sql = notes.note(plain)
         return ("" if plain == text else "on incremental runs, ") + (words.format(self.quote(sql)) if sql else words)
 

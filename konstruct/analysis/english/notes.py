@@ -7,8 +7,6 @@ import re
 from konstruct.analysis.english.clauses import UNMATCHED
 from konstruct.analysis.english.naming import role_words
 
-ON_INCREMENTAL_RUNS = " /* on incremental runs */"
-
 _INPUTS = {
     "FROM": "reads {}",
     "CROSS JOIN": "pairs each row with every row of {}",

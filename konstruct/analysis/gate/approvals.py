@@ -12,7 +12,7 @@ from konstruct.core.names import cut, joined
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.binding import bind
 from konstruct.engine.edition import Edition
-from konstruct.engine.meaning.ancestry import cone_of
+from konstruct.engine.meaning.ancestry import cones_by_id
 from konstruct.engine.naming import Target
 from konstruct.semantics.term import Term, name_key
 
@@ -116,9 +116,7 @@ def _check_columns(
         now = by_name.get(was.id) or by_name.get(was.label) or by_name.get(f"{was.node.name}#{was.column}")
         if now is not None and old.stamps.of(was) == new.stamps.of(now):
             continue
-        cone: dict[str, set[str]] = {}
-        for relation, columns in (pair for target in (was, now) if target for pair in cone_of(target).items()):
-            cone.setdefault(relation.node.id, set()).update(columns)
+        cone = cones_by_id(filter(None, (was, now)))
         near = [edit for edit in edits if edit.change.node_id in cone]
         if broken := [edit.change.label for edit in near if _is_newly_broken(edit)]:
             unsure += broken

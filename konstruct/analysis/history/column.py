@@ -66,7 +66,7 @@ def _column(now: Edition, ref: str) -> Target:
         example = f" Try one of its columns, such as {labels[0]}." if labels else ""
         raise QueryError(f"{found[0].label} is not a column.{example}", suggestions=labels[:20])
     labels = [target.label for target in found] or now.directory.suggestions(ref)
-    choices = joined(labels, 5).replace(" and ", " or ")
+    choices = joined(labels, 5, by="or")
     meant = f" Did you mean {choices}?" if labels else ""
     raise QueryError(
         f"'{ref}' could be {choices}." if found else f"No column is named '{ref}'.{meant}", suggestions=labels[:20]

@@ -108,7 +108,7 @@ def _places(selection: Selection, ref: str) -> list[Place]:
         found = edition.directory.resolve(wanted)
         if len(found) > 1:
             ids = [target.id for target in found]
-            raise QueryError(f"'{ref}' could be {joined(ids, 5).replace(' and ', ' or ')}.", suggestions=ids)
+            raise QueryError(f"'{ref}' could be {joined(ids, 5, by='or')}.", suggestions=ids)
         if not found and (terms := edition.glossary.find(wanted)[:1]):
             selection.terms += terms if name is None else []
             binding = bind(edition.directory, terms[0])
@@ -121,5 +121,5 @@ def _places(selection: Selection, ref: str) -> list[Place]:
         return [Place(name, column) for relation in relations for column in relation.columns()]
     names = [name for term in estate.own.glossary.terms for name in term.names]
     suggestions = [*estate.own.directory.suggestions(ref), *closest(ref, names)][:5]
-    meant = f" Did you mean {joined(suggestions).replace(' and ', ' or ')}?" if suggestions else ""
+    meant = f" Did you mean {joined(suggestions, by='or')}?" if suggestions else ""
     raise QueryError(f"No column, relation, exposure or term is named '{ref}'.{meant}", suggestions=suggestions)

@@ -46,7 +46,7 @@ class Ledger:
             matches = [e for e in self.entries if wanted and e.id.startswith((wanted, f"r-{wanted}"))]
             names = list(dict.fromkeys(entry.id for entry in matches))
             if len(names) != 1:
-                problem = f"could be {joined(names, 5).replace(' and ', ' or ')}" if names else "names no receipt"
+                problem = f"could be {joined(names, 5, by='or')}" if names else "names no receipt"
                 raise ReceiptError(f"'{start}' {problem}.", suggestions=names[:20], hint="konstruct receipts")
             found += matches
         return [entry for entry in self.entries if entry in found]

@@ -20,7 +20,7 @@ from konstruct.engine import commits
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
 from konstruct.engine.git import GitError, Repository
-from konstruct.engine.meaning.ancestry import cone_of
+from konstruct.engine.meaning.ancestry import cones_by_id
 from konstruct.semantics.term import Term
 
 
@@ -142,9 +142,7 @@ class _Reach:
         """By relation: each term that rests on it, the columns that it rests on, and those that it is bound to."""
         found: dict[str, list[tuple[Term, set[str], set[str | None]]]] = {}
         for term, binding in self.now.bindings:
-            cone: dict[str, set[str]] = {}
-            for relation, columns in (pair for target in binding.targets for pair in cone_of(target).items()):
-                cone.setdefault(relation.node.id, set()).update(columns)
+            cone = cones_by_id(binding.targets)
             for key, columns in cone.items():
                 found.setdefault(key, []).append(
                     (term, columns, {t.column for t in binding.targets if t.node.id == key})

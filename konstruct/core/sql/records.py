@@ -11,6 +11,8 @@ Transform = Literal["direct", "transformed"]
 UNKNOWN_VALUE = "konstruct_unknown"
 UNKNOWN_COLUMNS = "konstruct_every_column"
 UNKNOWN_TYPE = "unknown"
+# Ends the text of a formula or condition that only an incremental run has.
+ON_INCREMENTAL_RUNS = " /* on incremental runs */"
 
 
 class SqlError(Exception):

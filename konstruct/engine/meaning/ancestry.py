@@ -167,3 +167,12 @@ def cone_of(target: Target) -> dict[Target, set[str]]:
             if owner in parents:
                 cone[parents[owner]].add(name)
     return cone
+
+
+def cones_by_id(targets: Iterable[Target]) -> dict[str, set[str]]:
+    """The cones of several targets as one, by relation id. They may be from different readings."""
+    merged: dict[str, set[str]] = {}
+    for target in targets:
+        for relation, columns in cone_of(target).items():
+            merged.setdefault(relation.node.id, set()).update(columns)
+    return merged

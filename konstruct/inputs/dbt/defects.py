@@ -152,7 +152,8 @@ def _from_problem(project: DbtProject, node: DbtNode, problem: Problem) -> Defec
         elif elsewhere or not shapes or any(shape.open and name not in shape.absent for shape in shapes):
             message = f"{called(node)} reads the column {name}, which the query does not have at that point"
         else:
-            message = f"{called(node)} reads the column {name}, which is not in {where.replace(' and ', ' or ')}"
+            places = joined([shape.label for shape in shapes], 3, by="or")
+            message = f"{called(node)} reads the column {name}, which is not in {places}"
         columns = [column for shape in shapes for column in shape.columns if column != name]
         fix = _did_you_mean(name, columns) + f"Select {name} upstream, or stop reading it here."
     elif problem.kind == "ambiguous":
