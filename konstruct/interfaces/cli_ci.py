@@ -1,0 +1,5 @@
+"""The command that CI runs."""
+
+import typer
+
+commands = typer.Typer()
