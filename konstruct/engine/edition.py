@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class Edition:
     reader: Reader
     tree: Tree
+    stored_in: str | None = None  # the index or a commit, when Konstruct's own files are to come from there too
 
     @classmethod
     def of(cls, reader: Reader, reading: Reading) -> Edition:
@@ -93,17 +94,28 @@ class Edition:
         return graph_of(self.reading, self.workspace.shown, self.reading.downstream(ids), self.glossary.terms)
 
 
+def open_edition(
+    workspace: Workspace, progress: Progress = no_progress, *, staged: bool = False, head: str | None = None
+) -> AbstractContextManager[Edition]:
+    """The working tree, the index or a commit."""
+    repository = workspace.repository
+    if not (staged or head):
+        return edition_of(workspace, None, progress)
+    if repository is None:
+        raise GitError(f"{workspace.root} is not in a git repository, so nothing is staged or committed")
+    if staged and head:
+        raise GitError("give either the index or a commit to check, not both")
+    tree = snapshot.commit_tree(repository, repository.resolve(head)) if head else snapshot.index_tree(repository)
+    return edition_of(workspace, snapshot.Revision(head or "the index", tree), progress)
+
+
 @contextmanager
-def open_edition(workspace: Workspace, progress: Progress = no_progress, *, staged: bool = False) -> Iterator[Edition]:
-    """The working tree or the index, read as a fresh clone would read it: with no trust, environment or artefacts."""
-    config = configuration.load(workspace.root)
-    if not staged:
-        tree = workspace.working_tree()
-    elif workspace.repository is None:
-        raise GitError(f"{workspace.root} is not in a git repository, so nothing is staged")
-    else:
-        tree = snapshot.index_tree(workspace.repository)
-        in_index = workspace.config_in(tree)
-        config = in_index if in_index.path else config
+def edition_of(workspace: Workspace, revision: snapshot.Revision | None, progress: Progress) -> Iterator[Edition]:
+    """A revision, or the working tree, read as a fresh clone would: with no trust, environment or artefacts."""
+    tree = revision.tree if revision else workspace.working_tree()
+    config = workspace.config_in(tree) if revision else None
+    if config is None or config.path is None:
+        config = configuration.load(workspace.root)
     with open_memo(workspace.top) as memo:
-        yield Edition(Reader(workspace, replace(config, waivers=[]), memo, False, progress), tree)
+        reader = Reader(workspace, replace(config, waivers=[]), memo, False, progress)
+        yield Edition(reader, tree, revision.name if revision else None)

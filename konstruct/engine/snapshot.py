@@ -6,6 +6,7 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from konstruct.core.tree import Tree, join, read_from
@@ -20,6 +21,15 @@ _EMPTY_BLOBS = (
 _READ_SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".py", ".toml", ".jinja", ".jinja2", ".j2", ".dbtignore")
 
 _Entries = dict[str, tuple[str, str]]  # path to mode and object id
+
+
+@dataclass
+class Revision:
+    """A tree, and what to call it."""
+
+    name: str
+    tree: Tree
+    commit: str | None = None  # only when the name does not already say which
 
 
 def empty_tree() -> Tree:

@@ -74,6 +74,13 @@ class Project:
         self._loaded: tuple[tuple[int, int, int], Graph] | None = None
         self._progress: Callable[[str, int, int], None] = lambda what, done, total: None
 
+    @classmethod
+    def at_root(cls, path: str | Path) -> Project:
+        """The project whose root is `path` itself, whatever the folders above it hold."""
+        project = cls(path)
+        project.root = project._start
+        return project
+
     @cached_property
     def root(self) -> Path:
         """The nearest folder at or above `path` with a graph or a configuration, or else with a dbt project."""
@@ -247,12 +254,15 @@ class Project:
         with self._estate() as estate:
             return lock(estate, reads, update=update, write=write)
 
-    def check_lock(self, *, history: bool = True, staged: bool = False) -> LockCheck:
-        """Whether each pinned column still means what was locked. With `history`, who changed those that do not."""
+    def check_lock(self, *, history: bool = True, staged: bool = False, head: str | None = None) -> LockCheck:
+        """Whether each pinned column still means what was locked. With `history`, who changed those that do not.
+
+        It checks the working tree, or the index with `staged`, or the commit `head`.
+        """
         from konstruct.analysis.lock.checking import check
 
-        with self._holder_of("konstruct.lock")._estate(staged) as estate:
-            return check(estate, history=history, staged=staged)
+        with self._holder_of("konstruct.lock")._estate(staged, head) as estate:
+            return check(estate, history=history)
 
     def receipt(
         self, refs: Sequence[str], *, question: str | None = None, answer: str | None = None, write: bool = True
@@ -286,19 +296,21 @@ class Project:
         refresh: bool = True,
         base: str | None = None,
         staged: bool = False,
+        head: str | None = None,
     ) -> ReceiptCheck:
         """Whether what each receipt rests on still holds in the files.
 
         With `base` or `staged`, only a receipt that the change makes stale or alters fails the check.
+        `head` is a commit to check in place of the working tree.
         Without `refresh`, none is said to hold while the built graph is older than the files.
         """
-        from konstruct.analysis.receipts.checking import check
+        from konstruct.analysis.receipts.checking import branch_point, check
 
         project = self if self._given_out_dir else self._holder_of(f"{_OUT_DIR}/receipts")
         changed = [] if refresh else project.changed_inputs()
-        with project._estate(staged) as estate:
-            graph = project.graph_path
-            return check(estate, graph, ids, history=history, base=base, staged=staged, changed_inputs=changed)
+        with project._estate(staged, head) as estate:
+            since = branch_point(estate.own, base or "HEAD", head) if base or staged else None
+            return check(estate, project.graph_path, ids, history=history, base=since, changed_inputs=changed)
 
     def diff(
         self, base: str | None = None, head: str | None = None, *, staged: bool = False, run_dbt: bool = False
@@ -358,19 +370,19 @@ class Project:
             )
         if not folders:
             return self
-        project = Project(self.root / folders[0])
-        project.root, project._progress = project._start, self._progress
+        project = Project.at_root(self.root / folders[0])
+        project._progress = self._progress
         return project
 
-    def _edition(self, staged: bool = False) -> AbstractContextManager[Edition]:
+    def _edition(self, staged: bool = False, head: str | None = None) -> AbstractContextManager[Edition]:
         from konstruct.engine.edition import open_edition
         from konstruct.engine.workspace import open_workspace
 
-        return open_edition(open_workspace(self.root), self._progress, staged=staged)
+        return open_edition(open_workspace(self.root), self._progress, staged=staged, head=head)
 
     @contextmanager
-    def _estate(self, staged: bool = False) -> Iterator[Estate]:
+    def _estate(self, staged: bool = False, head: str | None = None) -> Iterator[Estate]:
         from konstruct.analysis.lock.upstream import open_estate
 
-        with self._edition(staged) as edition, open_estate(edition) as estate:
+        with self._edition(staged, head) as edition, open_estate(edition) as estate:
             yield estate

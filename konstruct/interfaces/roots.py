@@ -4,31 +4,34 @@ from __future__ import annotations
 
 import posixpath
 
+from konstruct.core.memo import Memo
 from konstruct.core.tree import GENERATED_FOLDERS, Tree
 from konstruct.engine.config import FILE_NAME
+from konstruct.inputs.dbt.packages import find_projects
 
 
 def project_roots(tree: Tree) -> list[str]:
-    """The folders that a user would give to `--project`, with "" for the top. None, if there is nothing to judge.
+    """The folders that a user would give to `--project`, with "" for the top. It may be empty.
 
     A folder with a configuration, a lockfile or receipts is a project. Where no folder has one, the top stands for
     all the dbt projects, so that they see each other.
     """
-    marked, dbt = set(), set()
+    marked = set()
     for path in tree.files:
-        if "konstruct" not in path and not path.endswith(("dbt_project.yml", "pyproject.toml")):
+        if "konstruct" not in path and not path.endswith("pyproject.toml"):
             continue
         path, has_receipts, _ = f"/{path}".partition("/konstruct-out/receipts/")
         folder, name = (path, "") if has_receipts else posixpath.split(path)
         folder = folder.lstrip("/")
         if any(part in GENERATED_FOLDERS or part.startswith((".", "{{")) for part in folder.split("/")):
             continue
-        if name == "dbt_project.yml":
-            dbt.add(folder)
-        elif has_receipts or name in (FILE_NAME, "konstruct.lock"):
+        if (
+            has_receipts
+            or name in (FILE_NAME, "konstruct.lock")
+            or (name == "pyproject.toml" and b"tool.konstruct" in tree.read(path[1:]))
+        ):
             marked.add(folder)
-        elif name == "pyproject.toml" and b"tool.konstruct" in tree.read(path[1:]):
-            marked.add(folder)
+    dbt = find_projects(tree, "", Memo())
     if not marked:
         return [""] if dbt else []
     apart = {folder for folder in dbt if not any(is_within(folder, root) for root in marked)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,24 +12,17 @@ from konstruct.analysis.diff import renames
 from konstruct.analysis.diff.code import Code
 from konstruct.analysis.diff.results import DiffError
 from konstruct.core.errors import FileError
-from konstruct.core.tree import Tree
 from konstruct.engine import config as configuration
 from konstruct.engine import evidence, snapshot, trust
 from konstruct.engine.cache import open_memo
-from konstruct.engine.config import UntrustedConfig
+from konstruct.engine.config import Config, UntrustedConfig
 from konstruct.engine.git import GitError, Repository
 from konstruct.engine.reading import Reader, Reading
+from konstruct.engine.snapshot import Revision
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt.nodes import DbtNode, Outcome
 from konstruct.inputs.dbt.project import DbtProject
 from konstruct.inputs.dbt.reader import Progress
-
-
-@dataclass
-class Revision:
-    name: str
-    tree: Tree
-    commit: str | None = None  # only when the name does not already say which
 
 
 @dataclass(eq=False)
@@ -178,7 +171,6 @@ def _revisions(
     )
 
 
-@contextmanager
 def open_sides(
     workspace: Workspace,
     out_dir: Path,
@@ -188,27 +180,47 @@ def open_sides(
     head: str | None = None,
     staged: bool = False,
     run_dbt: bool = False,
-) -> Iterator[Sides]:
-    """Both sides, read with the head's configuration. dbt's artefacts count only with `run_dbt`."""
+) -> AbstractContextManager[Sides]:
+    """The sides that the user names. dbt's artefacts count only with `run_dbt`."""
     if workspace.repository is None:
         raise DiffError(f"{workspace.root} is not in a git repository, so there is no base. Run `git init` and commit.")
     try:
         old, new = _revisions(workspace, workspace.repository, base, head, staged)
     except GitError as error:
         raise DiffError(str(error)) from None
-    config = workspace.config_in(new.tree) if head or staged else configuration.load(workspace.root)
+    on_disk = None if head or staged else configuration.load(workspace.root)
+    return sides_of(workspace, old, new, progress, config=on_disk, dbt_out_dir=out_dir if run_dbt else None)
+
+
+@contextmanager
+def sides_of(
+    workspace: Workspace,
+    old: Revision,
+    new: Revision,
+    progress: Progress,
+    *,
+    config: Config | None = None,
+    dbt_out_dir: Path | None = None,
+) -> Iterator[Sides]:
+    """Both sides, read with the head's configuration. Given a folder for its artefacts, dbt is run too."""
+    config = config or workspace.config_in(new.tree)
     if config.path is None:
         config = replace(configuration.load(workspace.root), waivers=[])
     with open_memo(workspace.top) as memo:
         reader = Reader(workspace, config, memo, trust.is_trusted(workspace, config, new.tree, memo), progress)
-        if run_dbt and not reader.trusted:
-            raise UntrustedConfig("dbt runs this project's code, so review the project and run `konstruct trust` first")
-        for root in reader.roots(workspace.working_tree())[0] if run_dbt else []:
-            # Compiled SQL belongs to one side only, and would hide a macro's change from the other.
-            found = evidence.gather(reader, root, out_dir, run_dbt=True)
-            sources = {key: columns for key, columns in found.columns.items() if key.startswith("source.")}
-            reader.use(root, evidence=replace(found, columns=sources, compiled={}))
+        if dbt_out_dir is not None:
+            _ask_dbt_for_sources(reader, dbt_out_dir)
         new_reading = reader.read(new.tree)
         old_reading = reader.read(old.tree)
         reader.require_a_project(new_reading, old_reading)
         yield Sides(reader, old, new, old_reading, new_reading)
+
+
+def _ask_dbt_for_sources(reader: Reader, out_dir: Path) -> None:
+    if not reader.trusted:
+        raise UntrustedConfig("dbt runs this project's code, so review the project and run `konstruct trust` first")
+    for root in reader.roots(reader.workspace.working_tree())[0]:
+        # Compiled SQL belongs to one side only, and would hide a macro's change from the other.
+        found = evidence.gather(reader, root, out_dir, run_dbt=True)
+        sources = {key: columns for key, columns in found.columns.items() if key.startswith("source.")}
+        reader.use(root, evidence=replace(found, columns=sources, compiled={}))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from konstruct.analysis.diff.definitions import field_changes, paired_terms
 from konstruct.analysis.diff.relations import Edit
@@ -29,10 +30,13 @@ def check_approvals(old: Edition, new: Edition, edits: list[Edit], found: Verdic
     for before, after in paired_terms(old.glossary, new.glossary):
         if before is None or before.status != "approved":
             continue
+        of_term = Verdicts()
         if after is None:
-            _check_removal(old, new, edits, before, found)
+            _check_removal(old, new, edits, before, of_term)
         elif after.status == "approved" and (after.approved or "") <= (before.approved or ""):
-            _check_term(old, new, edits, before, after, found)
+            _check_term(old, new, edits, before, after, of_term)
+        found.findings += [replace(finding, promise=f"term {name_key(before.name)}") for finding in of_term.findings]
+        found.notices += of_term.notices
 
 
 def _finding(rule: str, message: str, path: str, line: int | None, fix: str, *identity: object) -> Finding:

@@ -68,4 +68,5 @@ def _findings(old: Edition, new: Edition, consumer: str, lockfile: Lockfile) -> 
         accept = changes[0][0].accept if len(changes) == 1 else f"konstruct lock --update {relation}"
         fix = f"Keep the meaning, as in a new column beside it, or have {consumer} accept it with `{accept}`."
         identity = [(change.column, change.lines()) for change, _ in changes]
-        yield Finding(RULE, message, changes[0][0].path, fix, 1, digest(RULE, consumer, identity)[:12])
+        fingerprint = digest(RULE, consumer, identity)[:12]
+        yield Finding(RULE, message, changes[0][0].path, fix, 1, fingerprint, f"pin {consumer} {relation}")

@@ -22,6 +22,10 @@ class Finding(Record):
     fix: str = ""
     line: int | None = None
     fingerprint: str = ""  # what a waiver names
+    # For a promise that can be renewed, such as an approval: whose it is. It is the same against any base.
+    promise: str = field(default="", repr=False, compare=False)
+
+    _unlisted = ("promise",)
 
 
 @dataclass

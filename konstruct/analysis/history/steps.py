@@ -11,7 +11,7 @@ from typing import Any
 
 from konstruct.analysis.diff.definitions import paired_terms
 from konstruct.analysis.diff.relations import Edit, edits_of
-from konstruct.analysis.diff.sides import Revision, Sides
+from konstruct.analysis.diff.sides import Sides
 from konstruct.analysis.history.results import TermChange
 from konstruct.core.errors import QueryError
 from konstruct.core.tree import Tree, join
@@ -19,6 +19,7 @@ from konstruct.engine import commits
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
 from konstruct.engine.git import Repository
+from konstruct.engine.snapshot import Revision
 from konstruct.inputs.dbt.nodes import DbtNode
 from konstruct.inputs.dbt.packages import PROJECT_FILE
 from konstruct.semantics.term import Term

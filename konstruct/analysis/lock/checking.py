@@ -85,19 +85,20 @@ def _add_affected(own: Edition, pins: list[Pin], changes: list[PinChange]) -> No
         )
 
 
-def read_lockfile(own: Edition, *, staged: bool = False) -> Lockfile | None:
-    if staged:
+def read_lockfile(own: Edition) -> Lockfile | None:
+    if own.stored_in:
         path = join(own.workspace.folder, FILE_NAME)
         return Lockfile.from_bytes(own.tree.read(path)) if path in own.tree.files else None
     on_disk = own.workspace.root / FILE_NAME
     return Lockfile.read(on_disk, FILE_NAME) if on_disk.exists() else None
 
 
-def check(estate: Estate, *, history: bool = True, staged: bool = False) -> LockCheck:
+def check(estate: Estate, *, history: bool = True) -> LockCheck:
     own = estate.own
-    lockfile = read_lockfile(own, staged=staged)
+    lockfile = read_lockfile(own)
     if lockfile is None:
-        raise LockError(f"There is no {FILE_NAME}{' in the index' if staged else ''}. Run `konstruct lock`.")
+        where = f" in {own.stored_in}" if own.stored_in else ""
+        raise LockError(f"There is no {FILE_NAME}{where}. Run `konstruct lock`.")
     own.reader.require_a_project(own.reading)
     found = judge(estate, lockfile.pins, lockfile.canonical)
     if not lockfile.reads:

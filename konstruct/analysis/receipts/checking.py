@@ -21,6 +21,7 @@ from konstruct.core.names import joined
 from konstruct.core.tree import join
 from konstruct.engine.edition import Edition
 from konstruct.engine.git import GitError
+from konstruct.engine.snapshot import Revision, commit_tree
 
 
 def graph_digest(own: Edition, graph: Path) -> str:
@@ -37,15 +38,14 @@ def check(
     ids: Sequence[str] | None,
     *,
     history: bool,
-    base: str | None,
-    staged: bool,
+    base: Revision | None,
     changed_inputs: list[str],
 ) -> ReceiptCheck:
     own, folder = estate.own, graph.parent / ledger.FOLDER
     shown = Path(os.path.relpath(folder, own.workspace.root)).as_posix()
     in_tree = join(own.workspace.folder, shown)
-    found = ledger.from_tree(own.tree, in_tree, shown) if staged else ledger.from_disk(folder, shown)
-    result = ReceiptCheck(shown, changed_inputs=changed_inputs, base=base or ("HEAD" if staged else None))
+    found = ledger.from_tree(own.tree, in_tree, shown) if own.stored_in else ledger.from_disk(folder, shown)
+    result = ReceiptCheck(shown, changed_inputs=changed_inputs, base=base.name if base else None)
     entries = found.named(ids)
     result.retired = [entry.id for entry in entries if entry.id in found.retired and not entry.status]
     entries = [entry for entry in entries if entry.id not in found.retired or entry.status]
@@ -53,8 +53,8 @@ def check(
         own.reader.require_a_project(own.reading)
     now = graph_digest(own, graph) if entries else ""
     result.receipts = [_checked(estate, entry, now, changed_inputs) for entry in entries]
-    if result.base is not None:
-        old = _base(own, result.base)
+    if base is not None:
+        old = Edition(own.reader, base.tree)
         earlier = ledger.from_tree(old.tree, in_tree, shown)
         for entry, checked in zip(entries, result.receipts, strict=True):
             _blame_the_change(old, own, earlier, entry, checked)
@@ -66,16 +66,17 @@ def check(
     return result
 
 
-def _base(own: Edition, name: str) -> Edition:
+def branch_point(own: Edition, name: str, head: str | None) -> Revision:
     """Where this branch left `name`, so that what was added there since does not look removed here."""
     repository = own.workspace.repository
     if repository is None:
         raise QueryError(f"{own.workspace.root} is not in a git repository, so there is no base.")
     try:
-        commit = repository.resolve(name)
+        commit, tip = repository.resolve(name), repository.resolve(head or "HEAD")
     except GitError as error:
         raise QueryError(str(error)) from None
-    return own.at(commit and (repository.answer("merge-base", commit, "HEAD") or commit))
+    fork = commit and tip and repository.answer("merge-base", commit, tip)
+    return Revision(name, commit_tree(repository, fork or commit))
 
 
 def _term_changes(edition: Edition, receipt: Receipt) -> tuple[list[str], list[str]]:
