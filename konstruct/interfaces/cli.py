@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from konstruct.core.workers import relaxed_collector
-from konstruct.interfaces import cli_ci, cli_meaning, cli_setup
+from konstruct.interfaces import cli_agents, cli_ci, cli_meaning, cli_setup
 from konstruct.interfaces.console import (
     Base,
     Depth,
@@ -184,6 +184,7 @@ def demo(
 app.add_typer(cli_meaning.commands)
 app.add_typer(cli_setup.commands)
 app.add_typer(cli_ci.commands)
+app.add_typer(cli_agents.commands)
 
 
 def main() -> None:

@@ -131,10 +131,10 @@ def receipts(
         raise typer.BadParameter("`receipts retire` takes one id")
 
     def ask(project: Project) -> Result:
-        from konstruct.analysis.receipts.results import ReceiptList
+        from konstruct.interfaces.commands import receipt_list
 
         if action == "retire":
             return project.retire_receipt(ids[0], reason=reason)
-        return ReceiptList(project.receipts(ids or None), in_full=bool(ids))
+        return receipt_list(project, ids or None)
 
     show(folder, as_json, ask, form)

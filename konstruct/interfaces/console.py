@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -47,24 +47,30 @@ def show(folder: Path, as_json: bool, ask: Callable[[Project], R], form: Format 
             project._progress = report
             result = ask(project)
     except (KonstructError, OSError) as error:
-        _fail(error, as_json)
+        print_error(error, as_json)
         raise typer.Exit(2) from None
     if as_json:
-        print(jsonio.dumps({"format_version": jsonio.RESULT_FORMAT, **result.to_dict()}))
+        print(jsonio.dumps(result_json(result)))
     else:
         print(result.markdown() if form is Format.markdown else result.text(style_for(sys.stdout)))
     return result
 
 
-def _fail(error: Exception, as_json: bool) -> None:
+def result_json(result: Result) -> dict[str, Any]:
+    return {"format_version": jsonio.RESULT_FORMAT, **result.to_dict()}
+
+
+def error_json(error: Exception) -> dict[str, Any]:
     suggestions, hint = (error.suggestions, error.hint) if isinstance(error, QueryError) else ([], None)
+    return {"format_version": jsonio.RESULT_FORMAT, "error": str(error), "suggestions": suggestions, "hint": hint}
+
+
+def print_error(error: Exception, as_json: bool) -> None:
+    data = error_json(error)
+    hint = data["hint"]
     print(printable(f"Error: {error}" + (f"\nTry: {hint}" if hint and hint not in str(error) else "")), file=sys.stderr)
     if as_json:
-        print(
-            jsonio.dumps(
-                {"format_version": jsonio.RESULT_FORMAT, "error": str(error), "suggestions": suggestions, "hint": hint}
-            )
-        )
+        print(jsonio.dumps(data))
 
 
 def ask_graph(folder: Path, as_json: bool, ask: Callable[[Project], R]) -> R:

@@ -1,0 +1,36 @@
+"""The commands for coding agents."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from konstruct.core.errors import KonstructError
+from konstruct.interfaces.console import Folder, Json, print_error, show
+
+commands = typer.Typer()
+
+
+@commands.command()
+def mcp(
+    tools: Annotated[
+        list[str] | None, typer.Option(help="The sets or single tools to serve, with commas between, or `all`.")
+    ] = None,
+    folder: Folder = Path(),
+) -> None:
+    """Serve the project to a coding agent, as MCP tools over stdio."""
+    from konstruct.interfaces.mcp_server import serve
+
+    try:
+        serve(folder, tools or ())
+    except KonstructError as error:
+        print_error(error, as_json=False)
+        raise typer.Exit(2) from None
+
+
+@commands.command()
+def skill(as_json: Json = False) -> None:
+    """Print a short guide for coding agents, to save as a SKILL.md."""
+    from konstruct.interfaces.skill import Skill
+
+    show(Path(), as_json, lambda project: Skill())

@@ -1,0 +1,134 @@
+"""The command table: each command's `Project` method, and what an agent may do with it.
+
+A tool's name, description and schemas follow from its entry and from the method's signature and docstring.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from konstruct.core.result import Result
+
+if TYPE_CHECKING:
+    from konstruct.analysis.receipts.results import ReceiptList
+    from konstruct.interfaces.project import Project
+
+
+@dataclass(frozen=True)
+class Command:
+    cli: str | None  # as it is typed after `konstruct`
+    method: str | None  # of `Project`
+    tool_set: str | None = None  # without one it is not a tool
+    use: str = ""  # when an agent should choose it or, if it is not a tool, why not
+    writes: bool = False  # whether it changes a file outside Konstruct's cache
+    fixed: Mapping[str, object] = field(default_factory=dict)  # what an agent may not set, with the value it gets
+    about: Mapping[str, str] = field(default_factory=dict)  # arguments that `ARGUMENTS` does not describe rightly
+    tool: str | None = None  # its name as a tool, when that is not the method's
+    call: Callable[..., Result] | None = None  # stands in for a method that returns no `Result`
+
+    @property
+    def name(self) -> str:
+        return self.tool or self.method or self.cli or ""
+
+
+def receipt_list(project: Project, ids: Sequence[str] | None = None) -> ReceiptList:
+    """The receipts in the order issued, or in full those that `ids` names."""
+    from konstruct.analysis.receipts.results import ReceiptList
+
+    return ReceiptList(project.receipts(ids), in_full=bool(ids))
+
+
+# These run the project's code, reach its warehouse or rewrite a committed file, in whichever method has them.
+ALWAYS_FIXED = {"run_dbt": False, "warehouses": False, "against_dbt": False, "save_sources": False}
+
+_MOMENT = "A commit, branch, tag or date."
+_NODE = "A model, source, column or other node, such as orders or orders.amount."
+# A tool takes no argument that is not described, so a new one has to be either offered or fixed on purpose.
+ARGUMENTS = {
+    "ref": _NODE,
+    "max_depth": "Stop after this many steps.",
+    "base": f"{_MOMENT} Default: the merge base with the default branch. HEAD gives the uncommitted edits alone.",
+    "head": f"{_MOMENT} Default: the working tree.",
+    "staged": "Judge what is in git's index.",
+    "strict": "Fail on whatever could not be checked.",
+    "limit": "The most commits to read.",
+    "history": "Say who made each change.",
+    "ids": "Receipts' ids, or the starts of them. Default: all.",
+}
+_COLUMN = {"ref": "A column, such as orders.amount."}
+_FOR_A_PERSON = "That decision is a person's: ask them."
+
+COMMANDS = (
+    Command("gate", "gate", "change", "Call it after editing, before you say you are done.", fixed={"update": False}),
+    Command("diff", "diff", "change", "It shows formulas before and after, and the dbt command that rebuilds them."),
+    Command("lock --check", "check_lock", "change"),
+    Command("impact", "impact", "lineage", "Call it before you change, rename or remove one."),
+    Command("trace", "trace", "lineage"),
+    Command("path", "path_between", "lineage", about={"start": _NODE, "end": _NODE}),
+    Command("describe", "describe", "lineage", "It gives a model's file, columns, row conditions and tests."),
+    Command("list", "list", "lineage", about={"kinds": "Such as model, source, exposure, test or term."}),
+    Command("explain", "explain", "lineage", about=_COLUMN),
+    Command(
+        "define",
+        "define",
+        "meaning",
+        "Call it first when asked about a business number: it gives the agreed wording, owner and filters.",
+        about={"ref": "A term, a synonym, a column or a relation."},
+    ),
+    Command("english", "english", "meaning", about=_COLUMN),
+    Command("history", "history", "meaning", about=_COLUMN),
+    Command(
+        "release-notes",
+        "release_notes",
+        "meaning",
+        about={"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."},
+    ),
+    Command(
+        "receipt",
+        "receipt",
+        "receipts",
+        "It adds a record to konstruct-out/receipts/, and returns a citation to quote.",
+        writes=True,
+        fixed={"write": True},
+        about={
+            "refs": "The columns, relations, exposures or terms that the answer rests on.",
+            "question": "The question that was answered.",
+            "answer": "The answer that was given.",
+        },
+    ),
+    Command("receipts", "receipts", "receipts", call=receipt_list),
+    Command(
+        "receipts check",
+        "check_receipts",
+        "receipts",
+        fixed={"refresh": True},
+        about={"base": f"{_MOMENT} Fail only on what changed since then."},
+    ),
+    Command("doctor", "doctor", "project", "Call it when an answer says that something is unknown."),
+    Command(
+        "build",
+        "build",
+        "project",
+        "The other tools follow edits without it.",
+        writes=True,
+        fixed={"update": True, "dialect": None, "config": None},
+    ),
+    Command("trust", "trust", use=f"It lets the project's code run. {_FOR_A_PERSON}"),
+    # Even without `update`, dropping a pin and adding it again would accept its change.
+    Command("lock", "lock", use=f"It can accept a changed meaning, or drop its pin. {_FOR_A_PERSON}"),
+    Command("receipts retire", "retire_receipt", use=f"It makes a failing check pass. {_FOR_A_PERSON}"),
+    Command("init", "init"),
+    Command("hook", None),
+    Command("ci", None),
+    Command("demo", None),
+    Command("mcp", None),
+    Command("skill", None),
+    Command(None, "config"),
+    Command(None, "has_graph"),
+    Command(None, "changed_inputs"),
+)
+
+# Any other set is served only when `--tools` names it.
+DEFAULT_SETS = ("change", "lineage", "meaning", "receipts", "project")
