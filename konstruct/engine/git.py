@@ -109,6 +109,14 @@ class Repository:
             raise GitError(f"there is no commit on or before {date}. {self._hint()}".strip())
         return found
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        """Where two histories part. None when either is the empty start of a repository."""
+        first, second = self.resolve(one), self.resolve(other)
+        found = first and second and self.answer("merge-base", first, second)
+        if first and second and not found:
+            raise GitError(f"{other} shares no history with {one}. {self._hint()}".strip())
+        return found
+
     def default_base(self, head: str) -> tuple[str, str | None]:
         """The default branch's name, and its merge base with `head`."""
         if self.commit(head) is None:

@@ -66,6 +66,7 @@ class Reader:
     follows_users_profile: bool = False
     warnings: list[str] = field(default_factory=list)
     _settings: dict[str, Settings] = field(default_factory=dict)
+    _adapters: dict[str, str | None] = field(default_factory=dict)
 
     def roots(self, tree: Tree) -> tuple[list[Package], list[Fault]]:
         """The root package of each project, each after the projects that it refs."""
@@ -115,6 +116,11 @@ class Reader:
             self._settings[root.folder] = self._work_out_settings(root)
         return self._settings[root.folder]
 
+    def stated_adapter(self, root: Package) -> str | None:
+        """The adapter, unless it had to be assumed."""
+        self.settings(root)
+        return self._adapters[root.folder]
+
     def use(self, root: Package, **changes: object) -> None:
         self._settings[root.folder] = replace(self.settings(root), **changes)  # type: ignore[arg-type]
 
@@ -144,6 +150,7 @@ class Reader:
             or (built and artefacts.adapter_type(built))
             or profiles.required_adapter(root.tree, root.folder)
         )
+        self._adapters[root.folder] = adapter
         if adapter is None:
             self.warnings.append(
                 f"no profile gives the adapter of {root.name}, so it is read as DuckDB SQL."

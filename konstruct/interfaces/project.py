@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from konstruct.engine.config import Config
     from konstruct.engine.edition import Edition
     from konstruct.engine.trust import Trust
+    from konstruct.interfaces.setup.writing import Setup
 
 _OUT_DIR = "konstruct-out"
 _GRAPH = "graph.json"
@@ -118,6 +119,17 @@ class Project:
         from konstruct.engine import config
 
         return config.load(self.root)
+
+    def init(self, *, repo: str | None = None, rev: str | None = None) -> Setup:
+        """Writes the configuration, starter definitions, hooks and workflow that the repository lacks.
+
+        `repo` and `rev` say where hooks and CI get Konstruct. By default that is where this copy came from.
+        """
+        from konstruct.engine.workspace import open_workspace
+        from konstruct.interfaces.setup.origin import find_origin
+        from konstruct.interfaces.setup.writing import set_up
+
+        return set_up(open_workspace(self.root), find_origin(repo, rev))
 
     def trust(self, *, revoke: bool = False) -> Trust:
         """Lets Konstruct run dbt in this project and read the environment for it, until its settings change."""

@@ -16,27 +16,24 @@ def project_roots(tree: Tree) -> list[str]:
     A folder with a configuration, a lockfile or receipts is a project. Where no folder has one, the top stands for
     all the dbt projects, so that they see each other.
     """
-    marked = set()
-    for path in tree.files:
-        if "konstruct" not in path and not path.endswith("pyproject.toml"):
-            continue
-        path, has_receipts, _ = f"/{path}".partition("/konstruct-out/receipts/")
-        folder, name = (path, "") if has_receipts else posixpath.split(path)
-        folder = folder.lstrip("/")
-        if any(part in GENERATED_FOLDERS or part.startswith((".", "{{")) for part in folder.split("/")):
-            continue
-        if (
-            has_receipts
-            or name in (FILE_NAME, "konstruct.lock")
-            or (name == "pyproject.toml" and b"tool.konstruct" in tree.read(path[1:]))
-        ):
-            marked.add(folder)
+    candidates = (path for path in tree.files if "konstruct" in path or path.endswith("pyproject.toml"))
+    marked = {folder for path in candidates if (folder := _folder_marked_by(tree, path)) is not None}
     dbt = find_projects(tree, "", Memo())
     if not marked:
         return [""] if dbt else []
     apart = {folder for folder in dbt if not any(is_within(folder, root) for root in marked)}
     outermost = {folder for folder in apart if not any(is_within(folder, other) for other in apart - {folder})}
     return sorted(marked | outermost)
+
+
+def _folder_marked_by(tree: Tree, path: str) -> str | None:
+    above, has_receipts, _ = f"/{path}".partition("/konstruct-out/receipts/")
+    folder, name = (above[1:], "") if has_receipts else posixpath.split(path)
+    if any(part in GENERATED_FOLDERS or part.startswith((".", "{{")) for part in folder.split("/")):
+        return None
+    if name == "pyproject.toml":
+        return folder if b"tool.konstruct" in tree.read(path) else None
+    return folder if has_receipts or name in (FILE_NAME, "konstruct.lock") else None
 
 
 def is_within(path: str, folder: str) -> bool:
