@@ -57,9 +57,7 @@ class _Cutter:
             end = offset + len(kept)
             if end < len(value):
                 self.cuts.append(Cut(part, end, len(value) - end, len(value), "characters"))
-                # Unmarked, half a formula or half a selector would pass for a whole one.
-                return f"{kept} [cut: {len(value) - end:,} more characters]"
-            return kept
+            return _marked(kept, len(value) - end)
         return value
 
     def _record(self, record: dict[str, Any], room: int, part: str) -> dict[str, Any]:
@@ -99,11 +97,21 @@ def cut_json(value: Any, part: str = "", offset: int = 0) -> tuple[Any, list[Cut
         room = room * 3 // 4
 
 
+def _marked(kept: str, rest: int) -> str:
+    """Unmarked, half a formula or half a selector would pass for a whole one."""
+    return f"{kept} [cut: {rest:,} more characters]" if rest else kept
+
+
 def cut_text(text: str) -> tuple[str, list[Cut]]:
-    """Its start and its end, in whole lines where they are of ordinary length."""
+    """Its start and its last lines. Reading on from the start leads through those lines too, in full."""
     if len(text) <= LONGEST_TEXT:
         return text, []
-    head, tail = text[: LONGEST_TEXT - _TEXT_TAIL], text[-_TEXT_TAIL:]
-    head, tail = head[: head.rfind("\n") + 1] or head, tail.partition("\n")[2]
-    count = len(text) - len(head) - len(tail)
-    return f"{head}[cut: {count:,} characters]\n{tail}", [Cut("text", len(head), count, len(text), "characters")]
+    head = text[: LONGEST_TEXT - _TEXT_TAIL - 100]
+    head = head[: head.rfind("\n") + 1] or head
+    tail, count = "", len(text) - len(head)
+    for line in reversed(text[len(head) :].split("\n")[1:]):
+        kept = line[:_SHORT_STRING]
+        if len(longer := f"\n{_marked(kept, len(line) - len(kept))}{tail}") > _TEXT_TAIL:
+            break
+        tail, count = longer, count - len(kept) - 1
+    return f"{head}[cut: {count:,} characters]{tail}", [Cut("text", len(head), count, len(text), "characters")]

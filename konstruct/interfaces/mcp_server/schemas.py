@@ -17,7 +17,6 @@ from konstruct.core.result import Record
 Schema = dict[str, Any]
 
 _SCALARS = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
-_DEEPEST = 2
 
 
 @cache
@@ -48,11 +47,12 @@ def is_plain(hint: Any) -> bool:
 
 def output_schema(result: type) -> Schema:
     """It is open and requires little, since `to_dict` may add fields or leave empty ones out."""
-    properties = _properties(result, 1)
+    records: dict[str, Schema] = {}
+    properties = _properties(result, records)
     if result.to_dict is not Record.to_dict:  # type: ignore[attr-defined]
         extras = {"summary": {"type": "string"}, "counts": {"type": "object"}}
         properties = {name: schema for name, schema in extras.items() if hasattr(result, name)} | properties
-    return open_object(properties)
+    return open_object(properties) | ({"$defs": records} if records else {})
 
 
 def open_object(properties: Mapping[str, Schema]) -> Schema:
@@ -64,26 +64,30 @@ def open_object(properties: Mapping[str, Schema]) -> Schema:
     }
 
 
-def _properties(record: type, depth: int) -> dict[str, Schema]:
+def _properties(record: type, records: dict[str, Schema] | None) -> dict[str, Schema]:
     hints = hints_of(record)
     derived = {name: hints_of(getattr(record, name).fget)["return"] for name in getattr(record, "_derived", ())}
     listed = {field.name: hints[field.name] for field in fields(record)}
     unlisted = getattr(record, "_unlisted", ())
-    return {name: _schema(hint, depth) for name, hint in (derived | listed).items() if name not in unlisted}
+    return {name: _schema(hint, records) for name, hint in (derived | listed).items() if name not in unlisted}
 
 
-def _schema(hint: Any, depth: int) -> Schema:
+def _schema(hint: Any, records: dict[str, Schema] | None) -> Schema:
+    """The result's own records are spelt out once, in `records`. Deeper ones are just objects, to keep it short."""
     kind = get_origin(hint) or hint
     if kind in (Union, UnionType):
-        return {"anyOf": [_schema(option, depth) for option in get_args(hint)]}
+        return {"anyOf": [_schema(option, records) for option in get_args(hint)]}
     if kind is Literal:
-        return _schema(type(get_args(hint)[0]), depth)
+        return _schema(type(get_args(hint)[0]), records)
     if kind in _SCALARS:
         return {"type": _SCALARS[kind]}
     if kind in (list, Sequence):
-        return {"type": "array", "items": _schema(get_args(hint)[0], depth)}
+        return {"type": "array", "items": _schema(get_args(hint)[0], records)}
     if kind in (dict, Mapping):
         return {"type": "object"}
     if isinstance(kind, type) and is_dataclass(kind):
-        return {"type": "object"} | ({"properties": _properties(kind, depth + 1)} if depth < _DEEPEST else {})
+        if records is None:
+            return {"type": "object"}
+        records[kind.__name__] = {"type": "object", "properties": _properties(kind, None)}
+        return {"$ref": f"#/$defs/{kind.__name__}"}
     return {"type": "string"} if isinstance(kind, type) and issubclass(kind, PurePath) else {}

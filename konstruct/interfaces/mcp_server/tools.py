@@ -138,7 +138,8 @@ def choose(wanted: Sequence[str] = ()) -> dict[str, Tool]:
     for word in words:
         if word not in known:
             message = f"'{word}' is not a tool or a set. The sets are {joined([*sets, 'default', 'all'], 40)}."
-            raise QueryError(message, suggestions=closest(word, known))
+            near = closest(word, known)
+            raise QueryError(message + (f" Did you mean {near[0]}?" if near else ""), suggestions=near)
     asked = {*words, *(sets if "all" in words else DEFAULT_SETS if "default" in words else ())}
     tools = [tool_of(command) for command in offered if asked & {command.tool_set, command.name}]
     return {tool.name: tool for tool in (*tools, MORE)}
