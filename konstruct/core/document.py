@@ -22,6 +22,7 @@ class Style:
 class Span:
     text: str
     tone: Tone = "plain"
+    url: str | None = None  # where Markdown links it to
 
 
 Text = str | Span | Sequence[str | Span]

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 from konstruct.analysis.diff.definitions import DefinitionsChange
+from konstruct.analysis.diff.reach import Reached, TouchedTerm
 from konstruct.core.document import (
     Block,
     Branch,
@@ -147,6 +148,8 @@ class Diff(Result):
     paths: list[str] = field(default_factory=list)  # as `files`, with generated ones too
     refactored: list[str] = field(default_factory=list)  # edited, with the same columns and rows as before
     warnings: list[str] = field(default_factory=list)
+    reached: list[Reached] = field(default_factory=list)  # what changed, and all that it can alter
+    approved_terms: list[TouchedTerm] = field(default_factory=list)
 
     @property
     def shown_base(self) -> str:
