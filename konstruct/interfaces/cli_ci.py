@@ -1,5 +1,38 @@
 """The command that CI runs."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from konstruct.interfaces.console import Json
+
 commands = typer.Typer()
+
+
+@commands.command()
+def ci(
+    base: Annotated[
+        str | None,
+        typer.Option(help="The branch or commit that the change is for. Default: GitHub's, or the default branch."),
+    ] = None,
+    projects: Annotated[
+        list[Path] | None, typer.Option("--project", "-C", help="A project's root; repeat it. Default: every project.")
+    ] = None,
+    repositories: Annotated[
+        list[str] | None, typer.Option("--repository", help="NAME=PATH of another checked-out repository; repeat it.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on whatever could not be checked.")] = False,
+    install_packages: Annotated[
+        bool, typer.Option("--install-packages", help="Run `dbt deps`, outside the checkout, for missing packages.")
+    ] = False,
+    report: Annotated[Path | None, typer.Option(help="Write the whole report to this file, as Markdown.")] = None,
+    comment: Annotated[bool, typer.Option(help="On GitHub, comment on the pull request.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Run diff, gate and the lock and receipt checks on the checked-out commit, and report to GitHub if run there."""
+    from konstruct.interfaces.ci.command import main
+    from konstruct.interfaces.ci.judging import Options
+
+    options = Options(projects or [], base, repositories or [], strict, install_packages, comment, report)
+    raise typer.Exit(main(options, as_json=as_json))

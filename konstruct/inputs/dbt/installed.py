@@ -2,12 +2,14 @@
 
 One version of each is on disk. It is remembered under its lock entry, so that a tree which locks
 another version can be read with the right files if they were ever seen, and is marked if they were not.
+CI installs a tree's packages away from the checkout, and those are remembered as one set.
 """
 
 from __future__ import annotations
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from konstruct.core.errors import FileError
@@ -30,10 +32,72 @@ _ORIGINS = ("package", "git", "private", "tarball")
 _READ_KINDS = ("macro", "model", "snapshot", "test", "seed")
 
 
+@dataclass
+class _Installation:
+    packages: list[tuple[str, dict[str, bytes]]]  # each one's pin and files
+    is_repeatable: bool  # the tree fixes every version, so installing again would give the same
+
+
+@dataclass
+class _Found:
+    packages: list[Package]
+    missing: list[str]  # their origins
+    is_from_disk: bool  # the disk holds just what this tree asks for
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.missing and not any(package.is_stand_in for package in self.packages)
+
+
 def installed_packages(local: list[Package], settings: Settings, memo: Memo, faults: list[Fault]) -> list[Package]:
     """The installed packages of the project `local[0]`, each in the version that its tree asks for."""
+    found = _find(local, settings, memo)
+    if not (found.is_from_disk and found.is_complete) and (kept := _installation(local, memo)):
+        return [_from_contents(contents, pin, _install_folder(local[0]), memo) for pin, contents in kept.packages]
+    if found.missing:
+        message = f"packages are not installed: {', '.join(found.missing)}"
+        path = join(local[0].folder, DEPENDENCY_FILES[0])
+        faults.append(Fault(message, path, None, "Run `dbt deps`.", "not installed"))
+    return found.packages
+
+
+def wanted_versions(local: list[Package], memo: Memo) -> list[str]:
+    """Two trees that give the same list need the same packages."""
+    return sorted(_pins(local, memo).values())
+
+
+def needs_installing(local: list[Package], settings: Settings, memo: Memo) -> bool:
+    """Whether `dbt deps` could give this tree anything that is not at hand."""
+    found = _find(local, settings, memo)
+    if (found.is_from_disk and found.is_complete) or not _pins(local, memo):
+        return False
+    kept = _installation(local, memo)
+    return not kept.is_repeatable if kept else not (found.is_complete and _has_lock(local[0]))
+
+
+def remember_installation(local: list[Package], copy: Path, memo: Memo) -> None:
+    """Keeps what `dbt deps` installed in `copy`, which has the tree's dependency files at the same paths."""
+    folder = join(local[0].folder, "dbt_packages")
+    packages = _packages_in(_unlinked_tree(copy, folder), folder, local, memo)
+    # dbt writes a new lock file there if the tree has none, or a stale one.
+    resolved = [replace(package, tree=folder_tree(copy)) for package in local]
+    wanted, installed = _pins(local, memo), _pins(resolved, memo)
+    origins = _origins(packages, set(installed), resolved, memo)
+    kept = [(wanted.get(origins.get(package.name, ""), ""), _contents(package)) for package in packages]
+    memo.put(digest("installation", wanted_versions(local, memo)), _Installation(kept, installed == wanted))
+
+
+def _installation(local: list[Package], memo: Memo) -> _Installation | None:
+    return memo.get(digest("installation", wanted_versions(local, memo)), _Installation)
+
+
+def _install_folder(root: Package) -> str:
+    return join(root.folder, str(root.spec.get("packages-install-path") or "dbt_packages"))
+
+
+def _find(local: list[Package], settings: Settings, memo: Memo) -> _Found:
     root = local[0]
-    folder = join(root.folder, str(root.spec.get("packages-install-path") or "dbt_packages"))
+    folder = _install_folder(root)
     wanted = _pins(local, memo)
     is_committed = bool(root.tree.under(folder))
     if is_committed or settings.disk is None or folder.startswith(("..", "/")):
@@ -58,22 +122,23 @@ def installed_packages(local: list[Package], settings: Settings, memo: Memo, fau
             result.append(remembered)
         else:
             missing.append(origin)
-    if missing:
-        message = f"packages are not installed: {', '.join(missing)}"
-        faults.append(Fault(message, join(root.folder, DEPENDENCY_FILES[0]), None, "Run `dbt deps`.", "not installed"))
-    return result
+    return _Found(result, missing, on_disk == wanted and wanted.keys() <= set(origins.values()))
 
 
 def _installed_tree(settings: Settings, folder: str) -> Tree:
-    """The installed files, without the `local:` packages that dbt links there."""
     assert settings.disk is not None
+    if settings.trusted or (settings.disk / folder).resolve().is_relative_to(settings.disk.resolve()):
+        return _unlinked_tree(settings.disk, folder)
+    return Tree({}, read_from(settings.disk))
+
+
+def _unlinked_tree(disk: Path, folder: str) -> Tree:
+    """The installed files, without the `local:` packages that dbt links there."""
     files: dict[str, str] = {}
-    place = settings.disk / folder
-    if place.is_dir() and (settings.trusted or place.resolve().is_relative_to(settings.disk.resolve())):
-        for child in place.iterdir():
-            if not child.is_symlink():
-                files |= folder_tree(settings.disk, f"{folder}/{child.name}").files
-    return Tree(files, read_from(settings.disk))
+    for child in (disk / folder).iterdir() if (disk / folder).is_dir() else ():
+        if not child.is_symlink():
+            files |= folder_tree(disk, f"{folder}/{child.name}").files
+    return Tree(files, read_from(disk))
 
 
 def _dependency_files(settings: Settings, package: Package) -> Tree:
@@ -173,8 +238,10 @@ def _contents(package: Package) -> dict[str, bytes]:
 
 def _recall(pin: str, install_folder: str, memo: Memo) -> Package | None:
     contents = memo.get(digest("package", pin), dict[str, bytes])
-    if contents is None:
-        return None
+    return None if contents is None else _from_contents(contents, pin, install_folder, memo)
+
+
+def _from_contents(contents: dict[str, bytes], pin: str, install_folder: str, memo: Memo) -> Package:
     probe = Tree({PROJECT_FILE: digest(contents[PROJECT_FILE])}, contents.__getitem__)
     folder = f"{install_folder}/{open_package(probe, '', memo).name}"
     files = {f"{folder}/{path}": digest(data) for path, data in contents.items()}
