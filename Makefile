@@ -16,7 +16,14 @@ demo: install
 	@echo
 	@echo "To put konstruct on your PATH first: . $(BIN)/activate"
 
-test: install
+# actionlint is not a Python package. Without it, the test that needs it is skipped.
+$(BIN)/actionlint: | install
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(abspath $(VENV))/actionlint --channel conda-forge actionlint && \
+		ln -sf ../actionlint/bin/actionlint $@; \
+	fi
+
+test: install $(BIN)/actionlint
 	$(BIN)/python -m pytest -n auto
 
 lint: install

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from konstruct.analysis.gate import Gate
 from konstruct.analysis.gate.results import Finding
 from konstruct.analysis.gate.rules import UNANALYSED
 from konstruct.core.errors import KonstructError
+from konstruct.core.names import joined
 from konstruct.core.tree import Tree, join
 from konstruct.engine.config import RepositoryConfig
 from konstruct.engine.git import find_repository
@@ -131,7 +131,8 @@ def _why_no_dbt(options: Options, event: Event | None) -> str:
 def _prepare_other(name: str, path: Path, installer: Installer, run: Run) -> None:
     try:
         workspace = open_workspace(path)
-        run.notes += [f"In {name}, {x.message}" for x in installer.provide(workspace, {name: workspace.working_tree()})]
+        lacks = installer.provide(workspace, {"its head": workspace.working_tree()})
+        run.notes += [f"In {name}, {lack.message}" for lack in lacks]
     except KonstructError as error:
         run.notes.append(f"{name} cannot be read: {error}")
 
@@ -152,8 +153,8 @@ def _review(change: _Change, root: str, options: Options, installer: Installer) 
     lacks = installer.provide(open_workspace(path), {"the head": change.new, "the base": change.old})
     project = Project.at_root(path)
     gate = project.gate(base, update=False, head=head, strict=options.strict)
-    _add_lacks(gate, lacks, options.strict)
     review = Review(root, project.diff(base, head), gate, strict=options.strict)
+    _add_lacks(review, lacks)
 
     def attempt(what: str, check: Callable[[], T]) -> T | None:
         try:
@@ -170,14 +171,16 @@ def _review(change: _Change, root: str, options: Options, installer: Installer) 
     return review
 
 
-def _add_lacks(gate: Gate, lacks: list[Lack], strict: bool) -> None:
-    """A change of versions that could not be read is unknown, even where no model is seen to use the package."""
+def _add_lacks(review: Review, lacks: list[Lack]) -> None:
+    """A model that fails on both sides for want of a package looks unchanged, though the package's version changes."""
+    gate, selection = review.gate, review.diff.selection
     for lack in lacks:
-        if lack.is_changed:
-            message = f"the packages change, and were not compared, since {lack.message}"
-            finding = Finding(
-                UNANALYSED, message, lack.path, "Make `dbt deps` work in CI, or review the change by hand.", 1
-            )
-            (gate.findings if strict else gate.notices).append(finding)
-        else:
+        if not lack.is_changed:
             gate.warnings.append(lack.message)
+            continue
+        effect = f" for {joined(lack.models, 5)}" if lack.models else ""
+        message = f"what the change of packages does is unknown{effect}, since {lack.message}"
+        finding = Finding(UNANALYSED, message, lack.path, "Make `dbt deps` work, or review the change by hand.", 1)
+        (gate.findings if review.strict else gate.notices).append(finding)
+        selection.models = list(dict.fromkeys([*selection.models, *lack.models]))
+        selection.modified_plus = list(dict.fromkeys([*selection.modified_plus, *lack.models]))

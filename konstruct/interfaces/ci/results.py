@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from konstruct.core.document import Block, Code, Heading, Paragraph, name
+from konstruct.core.document import Block, Code, Heading, Paragraph, Style, name
 from konstruct.core.result import Result
 from konstruct.interfaces.comment import Annotation, Review
 
@@ -65,3 +65,7 @@ class Run(Result):
 
     def view(self) -> list[Block]:
         return [*(block for review in self.reviews for block in review.view()), *map(Paragraph, self.notes)]
+
+    def text(self, style: Style | None = None) -> str:
+        """A review's text leaves out what only a page can draw."""
+        return "\n\n".join([*(review.text(style) for review in self.reviews), *self.notes])
