@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -86,6 +86,26 @@ class RepositoryConfig:
         return "KONSTRUCT_REPOSITORY_" + re.sub(r"\W", "_", self.name.upper())
 
 
+@dataclass(frozen=True)
+class WarehouseConfig:
+    name: str = ""
+    type: str = ""  # duckdb for a `path`, and postgres for a `url`
+    path: str = ""
+    url: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For each query that the sandbox runs."""
+
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 120.0
+    memory_mb: Annotated[int, msgspec.Meta(ge=16)] = 2048
+    rows: Annotated[int, msgspec.Meta(ge=1)] = 1_000_000
+
+    def at_most_the_defaults(self) -> Limits:
+        return Limits(*map(min, astuple(self), astuple(Limits())))
+
+
 @dataclass
 class Config:
     format_version: int = FORMAT_VERSION
@@ -97,6 +117,8 @@ class Config:
     repositories: list[RepositoryConfig] = field(default_factory=list)
     path: str | None = None  # the file it was read from
     warnings: list[str] = field(default_factory=list)
+    warehouses: list[WarehouseConfig] = field(default_factory=list)
+    sandbox: Limits = field(default_factory=Limits)
 
 
 def load(root: Path) -> Config:
@@ -154,6 +176,11 @@ def _from_table(table: dict[str, Any], name: str) -> Config:
     if isinstance(table.get("repositories"), list | dict):
         entries = _repository_entries(table["repositories"])
         table["repositories"] = [_known(entry, RepositoryConfig, "repositories.", warnings) for entry in entries]
+    if isinstance(given := table.get("warehouses"), list | dict):
+        entries = given if isinstance(given, list) else [given]
+        table["warehouses"] = [_known(entry, WarehouseConfig, "warehouses.", warnings) for entry in entries]
+    if "sandbox" in table:
+        table["sandbox"] = _known(table["sandbox"], Limits, "sandbox.", warnings)
     try:
         config = msgspec.convert(table, Config)
     except msgspec.ValidationError as error:

@@ -64,6 +64,7 @@ class Reader:
     trusted: bool = False
     progress: Progress = no_progress
     follows_users_profile: bool = False
+    prefers_type: str | None = None  # of a profile's targets, one for this kind of warehouse
     warnings: list[str] = field(default_factory=list)
     _settings: dict[str, Settings] = field(default_factory=dict)
     _adapters: dict[str, str | None] = field(default_factory=dict)
@@ -138,8 +139,9 @@ class Reader:
         values = ValueRenderer(env.get, lambda name: options.vars.get(name, MISSING))
         profile = str(values.lenient(root.spec.get("profile") or root.name))
         start = join(self.workspace.folder, options.profiles_dir) if options.profiles_dir else root.folder
-        target = profiles.find_target(root.tree, start, profile, options.target, values)
-        own = {} if target else profiles.users_target(self.workspace.top / root.folder, profile, options.target, values)
+        wanted = profiles.Wanted(options.target, self.prefers_type)
+        target = profiles.find_target(root.tree, start, profile, wanted, values)
+        own = {} if target else profiles.users_target(self.workspace.top / root.folder, profile, wanted, values)
         # Beyond its type, a profile that is not committed differs from one developer to the next.
         target = own if own and self.follows_users_profile else target
         built = self.users_target_folder(root)

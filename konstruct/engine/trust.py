@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -112,7 +112,8 @@ def _examine(workspace: Workspace, config: Config, tree: Tree, memo: Memo) -> Tr
     # Waivers and vars are left out, so that everyday edits do not withdraw trust.
     settings = [(o.target, o.env, o.profiles_dir, o.python) for o in options]
     contents = {path: data.replace(b"\r\n", b"\n").hex() for path, data in texts.items()}
-    covered = json.dumps([folders, settings, contents, *(repository.path for repository in config.repositories)])
+    elsewhere = [*(repository.path for repository in config.repositories), *map(astuple, config.warehouses)]
+    covered = json.dumps([folders, settings, contents, *elsewhere])
     sha256 = hashlib.sha256(covered.encode()).hexdigest()
     recorded = _records().get(str(workspace.root))
     state = (

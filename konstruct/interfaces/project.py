@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from konstruct.engine.edition import Edition
     from konstruct.engine.trust import Trust
     from konstruct.interfaces.setup.writing import Setup
+    from konstruct.sandbox.bench import Bench
 
 _OUT_DIR = "konstruct-out"
 _GRAPH = "graph.json"
@@ -361,6 +362,12 @@ class Project:
         if update and is_readable:
             self.build(update=True, run_dbt=run_dbt, warehouses=warehouses)
         return result
+
+    def _bench(self, warehouse: str | Path | None) -> AbstractContextManager[Bench]:
+        from konstruct.engine.workspace import open_workspace
+        from konstruct.sandbox.bench import open_bench
+
+        return open_bench(open_workspace(self.root), self.graph_path.parent, warehouse, self._progress)
 
     def _sides(self, base: str | None, head: str | None, staged: bool, run_dbt: bool) -> AbstractContextManager[Sides]:
         from konstruct.analysis.diff.sides import open_sides

@@ -150,14 +150,14 @@ def _one_run(context: Context, outcome: Outcome, render: Render | None) -> Analy
     try:
         sql = rendered_sql(context, render)
     except RENDER_ERRORS:
-        if _dbts_own_sql(context) is None:
+        if dbts_own_sql(context) is None:
             raise
         sql = ""
         context.gap("the template does not render offline", NEEDS_DATA)
     # A ref that only a hook or a comment holds still orders the build.
     for ref in node.refs:
         context.relation(ref)
-    if any(gap.remedy == NEEDS_DATA for gap in context.found.gaps) and (compiled := _dbts_own_sql(context)):
+    if any(gap.remedy == NEEDS_DATA for gap in context.found.gaps) and (compiled := dbts_own_sql(context)):
         sql, context.found.is_guess = compiled, False
         context.found.gaps = {gap: None for gap in context.found.gaps if gap.remedy != NEEDS_DATA}
     shapes: dict[tuple[str, ...], Shape] = {}
@@ -235,7 +235,7 @@ def _source(context: Context) -> str:
         return ""
 
 
-def _dbts_own_sql(context: Context) -> str | None:
+def dbts_own_sql(context: Context) -> str | None:
     """What dbt compiled this very file to, if a manifest says."""
     compiled = context.project.settings.evidence.compiled.get(context.node.id)
     is_current = compiled is not None and compiled.source == digest(_source(context).strip())

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from konstruct.core import yamlio
-from konstruct.core.errors import FileError
+from konstruct.core.errors import FileError, KonstructError, located
 from konstruct.core.files import decode
 from konstruct.core.sql.dialects import DIALECT_NAMES
 from konstruct.core.tree import Tree, join
+from konstruct.inputs.dbt.packages import as_dict
 from konstruct.inputs.dbt.values import ValueRenderer
 
 # Credentials are never read, so that no template can print them.
@@ -36,7 +38,15 @@ def profile_files(tree: Tree, folder: str) -> list[str]:
     return sorted((path for path in tree.files if path.rpartition("/")[2] == "profiles.yml"), key=distance)
 
 
-def find_target(tree: Tree, folder: str, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Wanted:
+    """Which of a profile's targets to take: the one of this name, else one of this type, else its default."""
+
+    name: str | None = None
+    type: str | None = None
+
+
+def find_target(tree: Tree, folder: str, profile: str, wanted: Wanted, values: ValueRenderer) -> dict[str, Any]:
     """The fields of the project's target in a committed profile, or nothing."""
     for path in profile_files(tree, folder):
         try:
@@ -47,17 +57,21 @@ def find_target(tree: Tree, folder: str, profile: str, wanted: str | None, value
     return {}
 
 
-def _target_in(text: str, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+def _target_in(text: str, profile: str, wanted: Wanted, values: ValueRenderer) -> dict[str, Any]:
     document = yamlio.load(text)
     entry = document.get(profile) if isinstance(document, dict) else None
     outputs = entry.get("outputs") if isinstance(entry, dict) else None
     if not isinstance(entry, dict) or not isinstance(outputs, dict) or not outputs:
         return {}
-    name = wanted or str(values.lenient(entry.get("target", "default")))
+    name = wanted.name or str(values.lenient(entry.get("target", "default")))
+    of_type = [
+        str(key) for key, output in outputs.items() if wanted.type and as_dict(output).get("type") == wanted.type
+    ]
+    name = of_type[0] if of_type and not wanted.name and name not in of_type else name
     output = outputs.get(name)
     if output is None:
         first, output = next(iter(outputs.items()))
-        name = wanted or str(first)
+        name = wanted.name or str(first)
     if not isinstance(output, dict) or "type" not in output:
         return {}
     return {"name": name} | {key: values.lenient(output[key]) for key in _TARGET_FIELDS if key in output}
@@ -67,7 +81,19 @@ def user_profiles() -> Path:
     return Path(os.environ.get("DBT_PROFILES_DIR") or Path.home() / ".dbt") / "profiles.yml"
 
 
-def users_target(project: Path, profile: str, wanted: str | None, values: ValueRenderer) -> dict[str, Any]:
+def first_profile(files: Iterable[Path], name: str) -> dict[str, Any]:
+    """The whole profile, credentials too, from the first of `files` that has it."""
+    for path in filter(Path.is_file, files):
+        try:
+            if profile := as_dict(as_dict(yamlio.load(decode(path.read_bytes()))).get(name)):
+                return profile
+        except FileError as error:
+            # The parser's own words may quote a password.
+            raise KonstructError(f"{located(str(path), error.line)}: the profile is not valid YAML in UTF-8") from None
+    return {}
+
+
+def users_target(project: Path, profile: str, wanted: Wanted, values: ValueRenderer) -> dict[str, Any]:
     """The target in a profile that git does not hold: one beside the project, or the user's own."""
     beside = project / "profiles.yml"
     for path in (*([] if beside.is_symlink() else [beside]), user_profiles()):

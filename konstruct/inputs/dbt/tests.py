@@ -51,7 +51,7 @@ def named_columns(project: DbtProject, test: DbtNode) -> list[tuple[DbtNode, str
 def columns_read(project: DbtProject, test: DbtNode) -> list[tuple[str, str]]:
     """The relation id and name of each column that a test of any kind is known to read."""
     named = [(node.id, name) for node, name in named_columns(project, test)] if test.test else []
-    analyses = models.analyses_of(project, test, _render if test.test else None)
+    analyses = models.analyses_of(project, test, render if test.test else None)
     return list(dict.fromkeys([*named, *(pair for analysis in analyses for pair in analysis.reads)]))
 
 
@@ -83,18 +83,18 @@ def failure_of(project: DbtProject, test: DbtNode) -> Fault | None:
     """Why a generic test does not render or parse. Its outcome leaves that out, and keeps the columns it names."""
     if project.outcome(test).analyses or not _needs_sql(project, test):
         return None
-    return models.read_sql_node(project, test, _render).failure
+    return models.read_sql_node(project, test, render).failure
 
 
 def sql_of(project: DbtProject, test: DbtNode) -> str:
-    return models.sql_of(project, test, _render)
+    return models.sql_of(project, test, render)
 
 
 def read_generic_test(project: DbtProject, test: DbtNode) -> Outcome:
     assert test.test is not None and test.tested is not None
     named = named_columns(project, test)
     if _needs_sql(project, test):
-        outcome = models.read_sql_node(project, test, _render)
+        outcome = models.read_sql_node(project, test, render)
         if outcome.failure is None:
             return outcome
     # Most tests are one of dbt's four on a plain column, and need no SQL. One that fails to render gets this much.
@@ -113,7 +113,7 @@ def _shape(project: DbtProject, node: DbtNode) -> Shape:
     return (project.owner_of(node.id) or project).outcome(node).shape
 
 
-def _render(context: Context) -> str:
+def render(context: Context) -> str:
     test = context.node
     assert test.test is not None and test.tested is not None and test.tested.entry is not None
     spec, subject = test.test, test.tested

@@ -1,0 +1,116 @@
+"""The tables that a query names, and the same query over other tables. Every other character is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import TokenType
+
+from konstruct.core.sql import parsing
+from konstruct.core.sql.dialects import Dialect
+from konstruct.core.sql.records import SqlError
+
+_QUERY_STARTS = (
+    TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM, TokenType.VALUES, TokenType.PIVOT,
+    TokenType.UNPIVOT, TokenType.TABLE,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One place where a query names a table."""
+
+    written: tuple[str, ...]  # each part of the name, with its quotes
+    key: str  # the whole name in lower case, without them
+    start: int
+    end: int
+    has_alias: bool
+
+
+@dataclass(frozen=True)
+class _Names:
+    mentions: tuple[Mention, ...]
+    schemas: tuple[tuple[int, int], ...]  # the `main.` of each column written as `main.orders.id`
+
+
+def one_query(sql: str, dialect: Dialect) -> str:
+    """`sql` without a closing semicolon. Raises SqlError unless it is one statement that starts as a query does."""
+    found = parsing.statements(sql, dialect)
+    if len(found) != 1:
+        raise SqlError(f"it is {len(found)} statements, and only one query is run" if found else "it is empty")
+    first, last = found[0][0], found[0][-1]
+    if first.token_type not in _QUERY_STARTS:
+        raise SqlError(f"it starts with {first.text.upper()[:20]}, and only a query that reads is run", first.line)
+    return sql[first.start : last.end + 1]
+
+
+def mentions(sql: str, dialect: Dialect) -> tuple[Mention, ...]:
+    """In the order written, without CTEs and table functions."""
+    return _names(sql, dialect).mentions
+
+
+def with_tables(sql: str, dialect: Dialect, replacement: Callable[[Mention], str]) -> str:
+    """`replacement` gives a table's name or a query in brackets. The query goes on calling it by its old name."""
+    names = _names(sql, dialect)
+    edits = [(start, end, "") for start, end in names.schemas]
+    for mention in names.mentions:
+        alias = "" if mention.has_alias else f" as {mention.written[-1]}"
+        edits.append((mention.start, mention.end, replacement(mention) + alias))
+    pieces, done = [], 0
+    for start, end, text in sorted(edits):
+        pieces += [sql[done:start], text]
+        done = end
+    return "".join([*pieces, sql[done:]])
+
+
+def translated(sql: str, dialect: Dialect, into: Dialect) -> str:
+    try:
+        return sqlglot.transpile(sql, dialect.parser, into.parser, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
+    except (SqlglotError, RecursionError) as error:
+        raise SqlError(f"it cannot be put into {into.parser}'s SQL: {str(error).splitlines()[0]}") from None
+
+
+@lru_cache(maxsize=256)
+def _names(sql: str, dialect: Dialect) -> _Names:
+    one_query(sql, dialect)
+    tree = parsing.parse(parsing.statements(sql, dialect)[0], sql, dialect)
+    if (writer := tree.find(exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into)) is not None:
+        raise SqlError(f"it holds {writer.key.upper()}, and only a query that reads is run")
+    found = []
+    for table in tree.find_all(exp.Table):
+        parts = table.parts
+        is_named = bool(parts) and all("start" in part.meta and isinstance(part, exp.Identifier) for part in parts)
+        if is_named and (len(parts) > 1 or not _is_cte(table)):
+            spans = [(part.meta["start"], part.meta["end"] + 1) for part in parts]
+            written = tuple(sql[start:end] for start, end in dict.fromkeys(spans))
+            key = ".".join(part.name.lower() for part in parts)
+            found.append(Mention(written, key, spans[0][0], spans[-1][1], bool(table.alias)))
+    keys = {mention.key for mention in found if not mention.has_alias}
+    schemas = []
+    for column in tree.find_all(exp.Column):
+        *above, _ = column.parts
+        named = ".".join(part.name.lower() for part in above)
+        if len(above) > 1 and any(key == named or key.endswith(f".{named}") for key in keys):
+            schemas.append((above[0].meta["start"], above[-1].meta["start"]))
+    return _Names(tuple(sorted(found, key=lambda mention: mention.start)), tuple(schemas))
+
+
+def _is_cte(table: exp.Table) -> bool:
+    """A CTE sees those before it, and itself and the later ones only when they are recursive."""
+    name = table.name.lower()
+    inside: exp.Expr = table
+    while (node := inside.parent) is not None:
+        if isinstance(node, exp.With):
+            ctes = node.expressions if node.args.get("recursive") else node.expressions[: inside.index or 0]
+        else:
+            own = node.args.get("with_")
+            ctes = own.expressions if own is not None and own is not inside else []
+        if any(cte.alias.lower() == name for cte in ctes):
+            return True
+        inside = node
+    return False

@@ -1,0 +1,152 @@
+"""What every engine offers, and the checks that they share."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Literal, Self
+
+from konstruct.core.errors import KonstructError, QueryError
+from konstruct.core.sql import tables
+from konstruct.core.sql.dialects import Dialect, dialect_named
+from konstruct.core.sql.records import SqlError
+from konstruct.engine.config import Limits as Limits
+
+Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "other"]
+COPY_PREFIX = "konstruct_copy_"
+
+_KINDS: dict[Kind, str] = {
+    "integer": r"u?(tiny|small|big|huge)?int(eger)?",
+    "decimal": r"(decimal|numeric)(\(.*\))?",
+    "float": r"float|real|double( precision)?",
+    "text": r"text|(varchar|bpchar|character( varying)?)(\(.*\))?",
+    "boolean": r"boolean",
+    "date": r"date",
+    "timestamp": r"timestamp(_\w+|\(\d\))?( with(out)? time zone)?",
+}
+
+
+class SandboxError(QueryError):
+    """The warehouse cannot be used at all: there is none, it is locked, the login failed or the connection is lost."""
+
+
+class StatementError(KonstructError):
+    """One query was refused, failed or passed a limit. The sandbox can go on with the next."""
+
+
+class Unbuilt(StatementError):
+    """The query reads a table that the warehouse does not have."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as the engine spells it
+    type: str  # as a CAST in that engine takes it
+
+    @property
+    def kind(self) -> Kind:
+        return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, self.type.lower())), "other")
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "decimal", "float")
+
+
+@dataclass
+class Rows:
+    columns: list[Column]
+    rows: list[tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A query's rows, held apart from the warehouse. Later queries read them by `name`."""
+
+    name: str
+    columns: tuple[Column, ...]
+    rows: int
+
+
+class Sandbox(ABC):
+    """Its `label` names the warehouse, and never holds a password."""
+
+    engine: str  # duckdb or postgres: whose SQL it runs
+    is_sample = False  # whether its tables are samples of another warehouse's
+
+    def __init__(self, label: str, limits: Limits) -> None:
+        self.label, self.limits = label, limits
+        self._numbers = count(1)
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_named(self.engine)
+
+    def query(self, sql: str) -> Rows:
+        """Every row of one query. More than `limits.rows` is an error, so that no answer is cut in silence."""
+        result = self._fetch(self._one_query(sql), self.limits.rows + 1)
+        self._check_size(len(result.rows))
+        return result
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        """The one row of a query that aggregates."""
+        return self.query(sql).rows[0]
+
+    def columns(self, sql: str) -> list[Column]:
+        """What a query would return, without reading a row."""
+        return self._fetch(self._one_query(sql), 0).columns
+
+    def keep(self, sql: str) -> Copy:
+        """Holds a query's rows, in its order, until `drop`."""
+        copy = self._keep(f"{COPY_PREFIX}{next(self._numbers)}", self._one_query(sql), self.limits.rows + 1)
+        if copy.rows > self.limits.rows:
+            self.drop(copy)
+        self._check_size(copy.rows)
+        return copy
+
+    def table(self, written: Sequence[str]) -> str:
+        """What to write here for one of the warehouse's tables, given the parts of its name."""
+        return ".".join(written)
+
+    def translated(self, sql: str) -> str:
+        """A query in the warehouse's own dialect, as this engine needs it."""
+        return sql
+
+    def _one_query(self, sql: str) -> str:
+        try:
+            return tables.one_query(sql, self.dialect)
+        except SqlError as error:
+            raise StatementError(f"the SQL was refused: {error}") from None
+
+    def _check_size(self, rows: int) -> None:
+        if rows > self.limits.rows:
+            raise self._over_limit(f"{self.limits.rows:,} rows", "rows")
+
+    def _over_limit(self, amount: str, key: str) -> StatementError:
+        return StatementError(f"the query passed the limit of {amount}; `{key}` under [sandbox] raises it")
+
+    def _out_of_time(self) -> StatementError:
+        return self._over_limit(f"{self.limits.seconds:g} s", "seconds")
+
+    def _out_of_memory(self) -> StatementError:
+        return self._over_limit(f"{self.limits.memory_mb:,} MB", "memory_mb")
+
+    @abstractmethod
+    def _fetch(self, sql: str, most_rows: int) -> Rows: ...
+
+    @abstractmethod
+    def _keep(self, name: str, sql: str, most_rows: int) -> Copy: ...
+
+    @abstractmethod
+    def drop(self, copy: Copy) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

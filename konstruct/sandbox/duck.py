@@ -1,0 +1,122 @@
+"""DuckDB, with the warehouse attached read-only to a database in memory that can reach no other file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import duckdb
+
+from konstruct.sandbox.base import Column, Copy, Limits, Rows, Sandbox, SandboxError, StatementError, Unbuilt
+from konstruct.sandbox.quoting import literal, quote
+
+_NO_EXTENSIONS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,  # or a table's name could stand for a Python variable
+}
+
+
+class DuckDBSandbox(Sandbox):
+    engine = "duckdb"
+
+    def __init__(self, path: Path | None, limits: Limits, label: str, attach: Mapping[str, Path] | None = None) -> None:
+        """With no `path` it has no tables. `attach` has further files, by the name that SQL calls them."""
+        super().__init__(label, limits)
+        # A stored view may name its own file's stem, and the database in memory takes the name `memory`.
+        files = {path.stem: path, **(attach or {})} if path else {}
+        self._connection = duckdb.connect(":memory:", config=_NO_EXTENSIONS)
+        try:
+            self._connection.execute("attach ':memory:' as konstruct_scratch; use konstruct_scratch; detach memory")
+            for name, file in files.items():
+                self._attach(name, file)
+            self._connection.execute(f"use {quote(next(iter(files), 'konstruct_scratch'))}")
+            # In this order: each of the last two forbids changing those before it.
+            self._connection.execute(
+                f"set memory_limit = '{limits.memory_mb}MB'; set enable_progress_bar = false; set temp_directory = '';"
+                " set enable_external_access = false; set lock_configuration = true"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def _attach(self, name: str, file: Path) -> None:
+        if not file.is_file():
+            raise SandboxError(f"there is no DuckDB file at {file}. Run `dbt build`, or give --warehouse.")
+        try:
+            self._connection.execute(f"attach {literal(file)} as {quote(name)} (read_only, type duckdb)")
+        except duckdb.Error as error:
+            if "Could not set lock" in str(error) or "file handle conflict" in str(error):
+                raise SandboxError(
+                    f"{file} is locked by a program that has it open for writing, such as dbt or a SQL client."
+                    " Close that, or give a copy with the same file name as --warehouse."
+                ) from None
+            raise SandboxError(f"{file} cannot be opened as a DuckDB database: {_first_line(error)}") from None
+
+    def _fetch(self, sql: str, most_rows: int) -> Rows:
+        return self._run(self._limited(sql, most_rows))
+
+    def _keep(self, name: str, sql: str, most_rows: int) -> Copy:
+        self._run(f"create temp table {name} as {self._limited(sql, most_rows)}")
+        return Copy(name, tuple(self.columns(f"from {name}")), self.row(f"select count(*) from {name}")[0])
+
+    def _limited(self, sql: str, most_rows: int) -> str:
+        """Inside a FROM it can only be a query. DuckDB's own tokens say whether it stays one statement."""
+        limited = f"select * from (\n{sql}\n) limit {most_rows}"
+        data = limited.encode()
+        if b";" in data and any(data[at : at + 1] == b";" for at, _ in duckdb.tokenize(limited)):
+            raise StatementError("the SQL was refused: it is several statements, and only one query is run")
+        return limited
+
+    def drop(self, copy: Copy) -> None:
+        self._connection.execute(f"drop table if exists temp.{copy.name}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _run(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
+        """On a thread of its own, since a thread that is inside DuckDB sees neither the clock nor Ctrl-C."""
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(self._execute, sql, parameters)
+            try:
+                return running.result(self.limits.seconds)
+            except TimeoutError:
+                raise self._out_of_time() from None
+            except duckdb.Error as error:
+                raise self._explained(error) from None
+            except (OverflowError, ValueError) as error:
+                raise StatementError(f"a value has no form in Python: {error}") from None
+            finally:
+                while not running.done():
+                    self._connection.interrupt()
+                    wait([running], 0.05)
+
+    def _execute(self, sql: str, parameters: Sequence[object]) -> Rows:
+        result = self._connection.execute(sql, parameters)
+        found = Rows([Column(name, str(kind)) for name, kind, *_ in result.description], [])
+        size = 0
+        # DuckDB's own limit does not count what has reached Python.
+        while batch := result.fetchmany(2048):
+            found.rows += batch
+            size += sum(len(value) for row in batch for value in row if isinstance(value, str | bytes))
+            if size > self.limits.memory_mb * 1_000_000:
+                raise self._out_of_memory()
+        return found
+
+    def _explained(self, error: duckdb.Error) -> Exception:
+        message = _first_line(error)
+        if isinstance(error, duckdb.FatalException):
+            return SandboxError(f"DuckDB stopped: {message}")
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return self._out_of_memory()
+        if isinstance(error, duckdb.PermissionException):
+            return StatementError("the SQL was refused: it reads or writes a file or the network")
+        if "read-only" in message:
+            return StatementError("the SQL was refused: it writes to the warehouse")
+        is_missing = message.startswith(("Table with name", 'Catalog "', "Schema with name"))
+        return (Unbuilt if is_missing and "does not exist" in message else StatementError)(message)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).splitlines()[0].split(" Error: ", 1)[-1].rstrip("!.")
