@@ -8,10 +8,10 @@ import pytest
 
 def program(name, path=None):
     """Where a program is. Without it the test is skipped, except in CI."""
-    if found := shutil.which(name) or (path and shutil.which(name, path=path)):
-        return found
-    stop = pytest.fail if IN_CI else pytest.skip
-    stop(f"{name} is not installed")
+    found = shutil.which(name) or (path and shutil.which(name, path=path))
+    if not found:
+        (pytest.fail if IN_CI else pytest.skip)(f"{name} is not installed")
+    return found
 
 
 # Read once, since each test starts with Konstruct's variables removed.

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from konstruct.core.workers import relaxed_collector
-from konstruct.interfaces import cli_agents, cli_ci, cli_meaning, cli_setup
+from konstruct.interfaces import cli_agents, cli_ci, cli_data, cli_meaning, cli_setup
 from konstruct.interfaces.console import (
     Base,
     Depth,
@@ -20,6 +20,7 @@ from konstruct.interfaces.console import (
     Name,
     RunDbt,
     Staged,
+    Warehouse,
     ask_graph,
     show,
 )
@@ -70,13 +71,21 @@ def diff(
     base: Base = None,
     head: Head = None,
     staged: Staged = False,
+    effect: Annotated[bool, typer.Option("--effect", help="Run both versions of each change on today's data.")] = False,
+    warehouse: Warehouse = None,
+    rows: cli_data.Rows = 1_000_000,
     run_dbt: RunDbt = False,
     form: Form = Format.text,
     as_json: Json = False,
     folder: Folder = Path(),
 ) -> None:
     """Show the formulas and rows that a change alters, what it reaches, and what to rebuild."""
-    show(folder, as_json, lambda project: project.diff(base, head, staged=staged, run_dbt=run_dbt), form)
+    show(
+        folder,
+        as_json,
+        lambda p: p.diff(base, head, staged=staged, run_dbt=run_dbt, effect=effect, warehouse=warehouse, max_rows=rows),
+        form,
+    )
 
 
 @app.command()
@@ -182,6 +191,7 @@ def demo(
 
 
 app.add_typer(cli_meaning.commands)
+app.add_typer(cli_data.commands)
 app.add_typer(cli_setup.commands)
 app.add_typer(cli_ci.commands)
 app.add_typer(cli_agents.commands)

@@ -1,12 +1,13 @@
 """The commands for coding agents."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from konstruct.core.errors import KonstructError
-from konstruct.interfaces.console import Folder, Json, print_error, show
+from konstruct.interfaces.console import Folder, Json, Warehouse, print_error, show
 
 commands = typer.Typer()
 
@@ -16,11 +17,16 @@ def mcp(
     tools: Annotated[
         list[str] | None, typer.Option(help="The sets or single tools to serve, with commas between, or `all`.")
     ] = None,
+    warehouse: Warehouse = None,
     folder: Folder = Path(),
 ) -> None:
     """Serve the project to a coding agent, as MCP tools over stdio."""
     from konstruct.interfaces.mcp_server import serve
 
+    if warehouse:
+        from konstruct.sandbox.choosing import VARIABLE
+
+        os.environ[VARIABLE] = warehouse
     try:
         serve(folder, tools or ())
     except KonstructError as error:

@@ -41,7 +41,9 @@ def receipt_list(project: Project, ids: Sequence[str] | None = None) -> ReceiptL
 
 
 # These run the project's code, reach its warehouse or rewrite a committed file, in whichever method has them.
-ALWAYS_FIXED = {"run_dbt": False, "warehouses": False, "against_dbt": False, "save_sources": False}
+ALWAYS_FIXED: dict[str, object] = {"run_dbt": False, "warehouses": False, "against_dbt": False, "save_sources": False}
+# Which warehouse is read is the choice of whoever starts the server.
+ALWAYS_FIXED |= {"warehouse": None}
 
 _MOMENT = "A commit, branch, tag or date."
 _NODE = "A model, source, column or other node, such as orders or orders.amount."
@@ -55,6 +57,9 @@ ARGUMENTS = {
     "strict": "Fail on whatever could not be checked.",
     "limit": "The most commits to read.",
     "history": "Say who made each change.",
+    "models": "Only these models. Default: all.",
+    "max_rows": "The most rows to take from any table.",
+    "seed": "The same seed repeats a run.",
     "ids": "Receipts' ids, or the starts of them. Default: all.",
 }
 _COLUMN = {"ref": "A column, such as orders.amount."}
@@ -62,7 +67,13 @@ _FOR_A_PERSON = "That decision is a person's: ask them."
 
 COMMANDS = (
     Command("gate", "gate", "change", "Call it after editing, before you say you are done.", fixed={"update": False}),
-    Command("diff", "diff", "change", "It shows formulas before and after, and the dbt command that rebuilds them."),
+    Command(
+        "diff",
+        "diff",
+        "change",
+        "It shows formulas before and after, and the dbt command that rebuilds them.",
+        about={"effect": "Also measure each change in the warehouse."},
+    ),
     Command("lock --check", "check_lock", "change"),
     Command("impact", "impact", "lineage", "Call it before you change, rename or remove one."),
     Command("trace", "trace", "lineage"),

@@ -35,6 +35,12 @@ Base = Annotated[
 ]
 Head = Annotated[str | None, typer.Option(help="A commit, branch, tag or date. Default: the working tree.")]
 Staged = Annotated[bool, typer.Option("--staged", help="Compare the index with HEAD.")]
+Warehouse = Annotated[
+    str | None,
+    typer.Option(
+        help="A DuckDB file, a postgresql:// URL, or a configured warehouse or dbt target. Default: the project's own.",
+    ),
+]
 RunDbt = Annotated[bool, typer.Option("--run-dbt", help="Also take the sources' columns from dbt. Needs trust.")]
 
 

@@ -20,6 +20,7 @@ from konstruct.inputs.dbt.values import ValueRenderer
 from konstruct.sandbox.base import Limits, Sandbox, SandboxError
 from konstruct.sandbox.sampled import SampledSandbox, Source
 
+VARIABLE = "KONSTRUCT_WAREHOUSE"  # stands for --warehouse, and keeps a password off the command line
 ENGINES = ("duckdb", "postgres")
 # By dbt's name for a warehouse, how to connect to it with a target's settings.
 SAMPLED: dict[str, Callable[[dict[str, Any]], Source]] = {}
@@ -53,7 +54,7 @@ class Choice:
 
 def choose(reader: Reader, roots: list[Package], given: str | Path | None) -> Choice:
     """`given` is a file, a URL, or the name or type of a configured warehouse or a dbt target."""
-    text = str(given or "")
+    text = str(given or os.environ.get(VARIABLE, ""))
     if text.startswith(("postgresql://", "postgres://")):
         return Choice("postgres", settings=lambda: {"url": text})
     if "://" in text or re.search(r"\w=|@.*:|:.*@", text):

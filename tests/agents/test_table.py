@@ -22,7 +22,7 @@ from konstruct.interfaces.mcp_server.tools import choose, find, tool_of
 
 def test_every_command_and_method_has_an_entry():
     assert {command.cli.split()[0] for command in COMMANDS if command.cli} == set(get_command(app).commands)
-    methods = [name for name, member in vars(Project).items() if inspect.isfunction(member) and name[0] != "_"]
+    methods = [name for name, _ in inspect.getmembers(Project, inspect.isfunction) if name[0] != "_"]
     assert {command.method for command in COMMANDS if command.method} == set(methods)
     assert len({command.name for command in COMMANDS}) == len(COMMANDS)
 

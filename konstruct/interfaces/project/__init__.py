@@ -1,0 +1,35 @@
+"""`Project`: every command, as a method.
+
+Each method imports what it needs, so that asking about a built graph never loads the parser or Jinja.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from konstruct.interfaces.project.base import find_out_dir
+from konstruct.interfaces.project.data import Data
+from konstruct.interfaces.project.questions import Questions
+
+if TYPE_CHECKING:
+    from konstruct.interfaces.setup.writing import Setup
+
+__all__ = ["Project", "find_out_dir"]
+
+
+class Project(Questions, Data):
+    """A repository, or a folder of one, and the questions that can be asked of it. Making one reads nothing.
+
+    `path` is the project's root or any folder inside it. `out_dir` is where the graph is kept.
+    """
+
+    def init(self, *, repo: str | None = None, rev: str | None = None) -> Setup:
+        """Writes the configuration, starter definitions, hooks and workflow that the repository lacks.
+
+        `repo` and `rev` say where hooks and CI get Konstruct. By default that is where this copy came from.
+        """
+        from konstruct.engine.workspace import open_workspace
+        from konstruct.interfaces.setup.origin import find_origin
+        from konstruct.interfaces.setup.writing import set_up
+
+        return set_up(open_workspace(self.root), find_origin(repo, rev))

@@ -1,0 +1,206 @@
+"""Where a project is, and building its graph."""
+
+from __future__ import annotations
+
+import builtins
+import json
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from konstruct.core.errors import FormatError, QueryError
+
+if TYPE_CHECKING:
+    from konstruct.analysis.diff.sides import Sides
+    from konstruct.analysis.doctor import Doctor
+    from konstruct.analysis.lock.upstream import Estate
+    from konstruct.core.graph import Graph
+    from konstruct.engine.build import BuildResult
+    from konstruct.engine.config import Config
+    from konstruct.engine.edition import Edition
+    from konstruct.engine.trust import Trust
+    from konstruct.sandbox.bench import Bench
+
+OUT_DIR = "konstruct-out"
+_GRAPH = "graph.json"
+
+
+def _folders_up(start: Path) -> builtins.list[Path]:
+    """`start` and the folders above it, as far as the top of its repository."""
+    folders = [start, *start.parents]
+    tops = [depth for depth, folder in enumerate(folders) if (folder / ".git").exists()]
+    return folders[: tops[0] + 1] if tops else folders
+
+
+def find_out_dir(start: str | Path) -> Path:
+    """The nearest konstruct-out at or above `start` that holds a graph, or else the one in `start`."""
+    start = Path(start).resolve()
+    built = (folder / OUT_DIR for folder in _folders_up(start) if (folder / OUT_DIR / _GRAPH).is_file())
+    return next(built, start / OUT_DIR)
+
+
+def _find_root(start: Path) -> Path:
+    from konstruct.engine.config import is_configured
+
+    folders = _folders_up(start)
+    marked = (folder for folder in folders if (folder / OUT_DIR / _GRAPH).is_file() or is_configured(folder))
+    return next(marked, None) or next((folder for folder in folders if (folder / "dbt_project.yml").is_file()), start)
+
+
+class Located:
+    """A project's root, its graph, and how each command opens what it reads."""
+
+    def __init__(self, path: str | Path = ".", *, out_dir: str | Path | None = None, plugins: bool = True) -> None:
+        self._start = Path(path).resolve()
+        self._given_out_dir = Path(out_dir).resolve() if out_dir else None
+        self._loaded: tuple[tuple[int, int, int], Graph] | None = None
+        self._progress: Callable[[str, int, int], None] = lambda what, done, total: None
+
+    @classmethod
+    def at_root(cls, path: str | Path) -> Self:
+        """The project whose root is `path` itself, whatever the folders above it hold."""
+        project = cls(path)
+        project.root = project._start
+        return project
+
+    @cached_property
+    def root(self) -> Path:
+        """The nearest folder at or above `path` with a graph or a configuration, or else with a dbt project."""
+        return _find_root(self._start)
+
+    @property
+    def graph_path(self) -> Path:
+        return (self._given_out_dir or self.root / OUT_DIR) / _GRAPH
+
+    def has_graph(self) -> bool:
+        return self.graph_path.is_file()
+
+    @property
+    def graph(self) -> Graph:
+        """The built graph, read again whenever a build replaces it."""
+        from konstruct.core.graph import Graph
+
+        if not self.has_graph():
+            raise QueryError(
+                f"There is no graph in {self.graph_path.parent}. Run `konstruct build`.", hint="konstruct build"
+            )
+        if self._loaded is None or self._loaded[0] != self._graph_stamp():
+            try:
+                self._loaded = self._graph_stamp(), Graph.read(self.graph_path)
+            except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+                raise FormatError(f"{self.graph_path} is damaged ({error}). Run `konstruct build`.") from None
+        return self._loaded[1]
+
+    def _graph_stamp(self) -> tuple[int, int, int]:
+        status = self.graph_path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def config(self) -> Config:
+        """konstruct.toml, or `[tool.konstruct]` in pyproject.toml, over the defaults."""
+        from konstruct.engine import config
+
+        return config.load(self.root)
+
+    def trust(self, *, revoke: bool = False) -> Trust:
+        """Lets Konstruct run dbt in this project and read the environment for it, until its settings change."""
+        from konstruct.engine import trust
+
+        return trust.revoke(self.root) if revoke else trust.trust(self.root)
+
+    def build(
+        self,
+        *,
+        update: bool = False,
+        run_dbt: bool | None = None,
+        warehouses: bool = True,
+        dialect: str | None = None,
+        config: Config | None = None,
+        save_sources: bool = False,
+    ) -> BuildResult:
+        """Reads the working tree, and writes graph.json and REPORT.md. Bad inputs become the graph's warnings.
+
+        `update` reuses what is unchanged. dbt runs on a trusted project whose artefacts are missing or stale,
+        unless `run_dbt` or `warehouses` is false. `save_sources` also writes konstruct-sources.yml.
+        """
+        from konstruct.engine import build, out_folder, workspace
+        from konstruct.outputs import report
+
+        config = config or self.config()
+        out_dir = self.graph_path.parent
+        result = build.build(
+            workspace.open_workspace(self.root),
+            replace(config, dialect=dialect or config.dialect),
+            out_dir,
+            update=update,
+            run_dbt=run_dbt if warehouses else False,
+            save_sources=save_sources,
+            progress=self._progress,
+        )
+        out_folder.prepare(out_dir)
+        result.graph.write(self.graph_path)
+        result.outputs += [self.graph_path, report.write(result.graph, out_dir / "REPORT.md")]
+        return result
+
+    def doctor(self, *, against_dbt: bool = False) -> Doctor:
+        """How much of the project is understood from its files, and what would make it more.
+
+        `against_dbt` also compares each model with dbt's compiled SQL and catalog, running dbt as `build` would.
+        """
+        from konstruct.analysis.doctor import doctor
+        from konstruct.engine.workspace import open_workspace
+
+        return doctor(open_workspace(self.root), self.graph_path.parent, self._progress, against_dbt=against_dbt)
+
+    def changed_inputs(self) -> builtins.list[str]:
+        """The input files that were changed, added or removed since the graph was built."""
+        from konstruct.engine import staleness, workspace
+
+        return (
+            staleness.changed_inputs(workspace.open_workspace(self.root), self.graph.meta) if self.has_graph() else []
+        )
+
+    def _bench(self, warehouse: str | Path | None) -> AbstractContextManager[Bench]:
+        from konstruct.engine.workspace import open_workspace
+        from konstruct.sandbox.bench import open_bench
+
+        return open_bench(open_workspace(self.root), self.graph_path.parent, warehouse, self._progress)
+
+    def _sides(self, base: str | None, head: str | None, staged: bool, run_dbt: bool) -> AbstractContextManager[Sides]:
+        from konstruct.analysis.diff.sides import open_sides
+        from konstruct.engine.workspace import open_workspace
+
+        workspace = open_workspace(self.root)
+        return open_sides(
+            workspace, self.graph_path.parent, self._progress, base=base, head=head, staged=staged, run_dbt=run_dbt
+        )
+
+    def _holder_of(self, name: str) -> Located:
+        """This project or, when it has no `name`, the one below it that does: a hook runs at the repository's top."""
+        from konstruct.engine.workspace import open_workspace
+
+        folders = [] if (self.root / name).exists() else open_workspace(self.root).folders_holding(name)
+        if len(folders) > 1:
+            raise QueryError(
+                f"{' and '.join(folders)} each have a {name}. Check each with --project.", suggestions=folders
+            )
+        if not folders:
+            return self
+        project = Located.at_root(self.root / folders[0])
+        project._progress = self._progress
+        return project
+
+    def _edition(self, staged: bool = False, head: str | None = None) -> AbstractContextManager[Edition]:
+        from konstruct.engine.edition import open_edition
+        from konstruct.engine.workspace import open_workspace
+
+        return open_edition(open_workspace(self.root), self._progress, staged=staged, head=head)
+
+    @contextmanager
+    def _estate(self, staged: bool = False, head: str | None = None) -> Iterator[Estate]:
+        from konstruct.analysis.lock.upstream import open_estate
+
+        with self._edition(staged, head) as edition, open_estate(edition) as estate:
+            yield estate
