@@ -18,7 +18,7 @@ _EMPTY_BLOBS = (
     "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
 )
 # Any other untracked file may be large, and is never read, so its size and time stand for it.
-_READ_SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".py", ".toml", ".jinja", ".jinja2", ".j2", ".dbtignore")
+READ_SUFFIXES = (".sql", ".yml", ".yaml", ".csv", ".md", ".py", ".toml", ".jinja", ".jinja2", ".j2", ".dbtignore")
 
 _Entries = dict[str, tuple[str, str]]  # path to mode and object id
 
@@ -101,7 +101,7 @@ def _entry_on_disk(path: Path, algorithm: str) -> tuple[str, str] | None:
             return _LINK, os.readlink(path)
         if not path.is_file():
             return None
-        if not path.name.endswith(_READ_SUFFIXES):
+        if not path.name.endswith(READ_SUFFIXES):
             return "", f"{path.stat().st_size} {path.stat().st_mtime_ns}"
         with path.open("rb") as file:
             header = f"blob {path.stat().st_size}\0".encode()

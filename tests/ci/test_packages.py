@@ -82,7 +82,8 @@ def test_an_upgrade_that_could_not_be_installed_is_unknown(upgrade, tmp_path, mo
     def notices(*flags):
         (review,) = upgrade.json(*flags, env=env)["reviews"]
         assert review["diff"]["refactored"] == [] and review["selector"] == "cents"
-        return " ".join(notice["message"] for notice in review["gate"]["notices"])
+        assert "is unknown for cents" in review["gate"]["notices"][0]["message"]
+        return " ".join(review["gate"]["warnings"])
 
     upgrade.pull_request()
     assert "no such repository" in notices("--install-packages")

@@ -42,6 +42,14 @@ def test_a_new_lock_entry_without_dbt_deps_is_not_taken_for_installed(repo):
     assert "not at hand" in change.note
 
 
+def test_an_upgrade_that_neither_side_has_installed_is_unknown(repo):
+    assert lock(with_models(repo), "1.0.0").commit().models(other="select 1 as days from @loans").gate().notices == []
+    diff = lock(repo.commit(), "2.0.0").diff()
+    assert [change.label for change in diff.relations if change.note] == ["fees"] == diff.selection.models
+    (notice,) = repo.gate().notices
+    assert notice.path == "packages.yml" and "unknown for fees" in notice.message
+
+
 def test_a_ref_that_may_be_in_a_missing_package_is_no_break(repo):
     lock(repo, "1.0.0").models(a="select 1 as x", b="select x from @a").commit()
     gate = repo.models(c="select * from @from_the_package").gate()

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.builtins import MISSING
+from konstruct.inputs.dbt.installed import wanted_versions
 from konstruct.inputs.dbt.macros import Macro
 from konstruct.inputs.dbt.nodes import DbtNode
 from konstruct.inputs.dbt.packages import as_dict
@@ -38,6 +39,18 @@ class Code:
             for macros in [[*p.macros.defined(), *p.macros.materializations]]
         )
         return [m for key, m in old.items() if key not in new], [m for key, m in new.items() if key not in old]
+
+    @cached_property
+    def has_unseen_upgrade(self) -> bool:
+        """Whether the sides ask for different versions of a package that one of them does not have."""
+        old, new = (
+            set(wanted_versions([package for package in p.packages.values() if package.pin is None], p.memo))
+            if self.old.lacks_a_package or self.new.lacks_a_package
+            else set()
+            for p in (self.old, self.new)
+        )
+        at_hand = {package.pin for project in (self.old, self.new) for package in project.packages.values()}
+        return bool((old ^ new) - at_hand)
 
     @cached_property
     def edited_vars(self) -> set[str]:

@@ -20,6 +20,7 @@ from konstruct.inputs.dbt.packages import as_list
 from konstruct.inputs.dbt.project import SEPARATOR, DbtProject
 from konstruct.inputs.dbt.settings import Fault
 
+UNSEEN_UPGRADE = "it may use a package whose version changes, and which is not installed"
 _COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
 
 
@@ -53,7 +54,12 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
         else:
             old, new, code = pair.old, pair.new, sides.code_of(pair.new.project)
             skipped = branches.unchecked_branch(code, old, new)
-            if not skipped and _is_untouched(old, new) and not (code.reaching and hooks.may_differ(code, new)):
+            is_unseen = code.has_unseen_upgrade and _may_need_a_package(old) and _may_need_a_package(new)
+            if (
+                not (skipped or is_unseen)
+                and _is_untouched(old, new)
+                and not (code.reaching and hooks.may_differ(code, new))
+            ):
                 continue
             parents = (sides.successors[key].id if key in sides.successors else key for key in old.outcome.parents)
             upstream = [found for parent in parents if (found := by_id.get((id(new.project), parent)))]
@@ -61,6 +67,8 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
             if skipped and edit.change.note is None:
                 place = located(sides.reader.workspace.shown(skipped.path or ""), skipped.line)
                 edit.is_edited, edit.skipped_branch, edit.change.note = True, skipped, f"{skipped.message} ({place})"
+            if is_unseen and edit.change.note is None:
+                edit.is_edited, edit.change.note = True, UNSEEN_UPGRADE
             if old.node.id != new.node.id and any(column.change == "removed" for column in edit.change.columns):
                 # What read a removed column is found under the base's id.
                 edits.append(_added_or_removed(sides, Pair(old, None)))
@@ -68,6 +76,11 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
         edits.append(edit)
         by_id[id(pair.latest.project), pair.latest.node.id] = edit
     return edits
+
+
+def _may_need_a_package(version: Version) -> bool:
+    """Without the package it fails alike on both sides, whatever the new version does to it."""
+    return bool(version.outcome.lost or (version.outcome.failure and version.node.path.endswith(".sql")))
 
 
 def _is_untouched(old: Version, new: Version) -> bool:

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 
 from konstruct.analysis.diff.code import Code
 from konstruct.analysis.diff.hooks import changed_hook, operations
-from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.relations import UNSEEN_UPGRADE, Edit
 from konstruct.analysis.diff.sides import Sides
 from konstruct.core.errors import FileError
 from konstruct.core.names import joined
+from konstruct.core.tree import join
 from konstruct.inputs.dbt import sqltext
 from konstruct.inputs.dbt.defects import called, line_holding
+from konstruct.inputs.dbt.installed import LOCK_FILE
+from konstruct.inputs.dbt.packages import DEPENDENCY_FILES
 from konstruct.inputs.dbt.refusals import place_of
 from konstruct.inputs.dbt.settings import Fault
 
@@ -21,6 +24,13 @@ _BY_HAND = "Review it by hand, or build the project with dbt."
 def unchecked(sides: Sides, edits: list[Edit]) -> Iterator[Fault]:
     yield from _unread_readers(sides, edits)
     for code in map(sides.code_of, sides.new.projects):
+        if code.has_unseen_upgrade:
+            unseen = (e for e in edits if e.change.note == UNSEEN_UPGRADE and e.pair.latest.project is code.new)
+            reach = f" for {labels}" if (labels := joined([edit.change.label for edit in unseen], 5)) else ""
+            message = f"what the change of packages does is unknown{reach}, since they are not installed"
+            paths = (join(code.new.root.folder, name) for name in (*DEPENDENCY_FILES, LOCK_FILE))
+            path = next((path for path in paths if path in sides.changed_paths), code.new.root.project_file)
+            yield Fault(message, path, 1, "Run `dbt deps` on each side once, with `konstruct build` after it.")
         for old, new, key in operations(code):
             if changed_hook(code, old, new, key):
                 message = f"{key} changed, and what it does was not checked"

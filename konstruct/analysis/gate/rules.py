@@ -9,7 +9,7 @@ from contextlib import suppress
 from konstruct.analysis.diff.breaks import breaks_of
 from konstruct.analysis.diff.files import file_refusals
 from konstruct.analysis.diff.refusals import node_refusals
-from konstruct.analysis.diff.relations import Edit, edits_of
+from konstruct.analysis.diff.relations import UNSEEN_UPGRADE, Edit, edits_of
 from konstruct.analysis.diff.sides import Sides
 from konstruct.analysis.diff.unchecked import unchecked
 from konstruct.analysis.gate.meaning import meaning_rules
@@ -117,7 +117,7 @@ def _notices(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
         old, new = edit.pair.old, edit.pair.new
         if new is None or edit.change.note is None or (old and new.outcome.failure and not old.outcome.failure):
             continue
-        if edit.skipped_branch:
+        if edit.skipped_branch or edit.change.note == UNSEEN_UPGRADE:
             continue
         node, failure = new.node, new.outcome.failure
         gaps = [gap for version in (new, old) if version for gap in version.outcome.gaps if gap.blind]

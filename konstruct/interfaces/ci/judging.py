@@ -10,10 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from konstruct.analysis.gate.results import Finding
-from konstruct.analysis.gate.rules import UNANALYSED
 from konstruct.core.errors import KonstructError
-from konstruct.core.names import joined
 from konstruct.core.tree import Tree, join
 from konstruct.engine.config import RepositoryConfig
 from konstruct.engine.git import find_repository
@@ -22,7 +19,7 @@ from konstruct.engine.workspace import OUT_DIR, open_workspace
 from konstruct.interfaces.ci.base import find_base
 from konstruct.interfaces.ci.event import CiError, Event
 from konstruct.interfaces.ci.log import Log
-from konstruct.interfaces.ci.packages import Installer, Lack
+from konstruct.interfaces.ci.packages import Installer
 from konstruct.interfaces.ci.remote import Remote
 from konstruct.interfaces.ci.results import Failure, Run
 from konstruct.interfaces.comment import Review
@@ -132,7 +129,7 @@ def _prepare_other(name: str, path: Path, installer: Installer, run: Run) -> Non
     try:
         workspace = open_workspace(path)
         lacks = installer.provide(workspace, {"its head": workspace.working_tree()})
-        run.notes += [f"In {name}, {lack.message}" for lack in lacks]
+        run.notes += [f"In {name}, {lack}" for lack in lacks]
     except KonstructError as error:
         run.notes.append(f"{name} cannot be read: {error}")
 
@@ -154,7 +151,7 @@ def _review(change: _Change, root: str, options: Options, installer: Installer) 
     project = Project.at_root(path)
     gate = project.gate(base, update=False, head=head, strict=options.strict)
     review = Review(root, project.diff(base, head), gate, strict=options.strict)
-    _add_lacks(review, lacks)
+    gate.warnings += lacks
 
     def attempt(what: str, check: Callable[[], T]) -> T | None:
         try:
@@ -169,18 +166,3 @@ def _review(change: _Change, root: str, options: Options, installer: Installer) 
     if any(tree.under(join(root, f"{OUT_DIR}/receipts")) for tree in (change.new, change.old)):
         review.receipts = attempt("receipts check", lambda: project.check_receipts(base=base, head=head))
     return review
-
-
-def _add_lacks(review: Review, lacks: list[Lack]) -> None:
-    """A model that fails on both sides for want of a package looks unchanged, though the package's version changes."""
-    gate, selection = review.gate, review.diff.selection
-    for lack in lacks:
-        if not lack.is_changed:
-            gate.warnings.append(lack.message)
-            continue
-        effect = f" for {joined(lack.models, 5)}" if lack.models else ""
-        message = f"what the change of packages does is unknown{effect}, since {lack.message}"
-        finding = Finding(UNANALYSED, message, lack.path, "Make `dbt deps` work, or review the change by hand.", 1)
-        (gate.findings if review.strict else gate.notices).append(finding)
-        selection.models = list(dict.fromkeys([*selection.models, *lack.models]))
-        selection.modified_plus = list(dict.fromkeys([*selection.modified_plus, *lack.models]))

@@ -22,7 +22,7 @@ from konstruct.core.tree import Tree, join
 from konstruct.engine import trust
 from konstruct.engine.cache import open_memo
 from konstruct.engine.git import clean_environment
-from konstruct.engine.reading import Reader, Reading
+from konstruct.engine.reading import Reader
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt import installed
 from konstruct.inputs.dbt.packages import DEPENDENCY_FILES, Package, with_local_packages
@@ -34,47 +34,31 @@ _LONGEST_RUN = 600
 
 
 @dataclass
-class Lack:
-    """A dbt project's packages, which one side or both need and do not have."""
-
-    path: str  # of the file that lists them, from the project's root
-    message: str
-    is_changed: bool = False  # the sides ask for different versions
-    models: list[str] = field(default_factory=list)  # those that such a change may reach unseen
-
-
-@dataclass
 class Installer:
     scratch: Path
     log: Log
     why_not: str = ""  # why dbt is not to be run
     _outcomes: dict[tuple[Path, tuple[str, ...]], str] = field(default_factory=dict)  # what went wrong, or nothing
 
-    def provide(self, workspace: Workspace, sides: dict[str, Tree]) -> list[Lack]:
-        """`sides` are named trees. As in a comparison, the first one's configuration holds for all."""
+    def provide(self, workspace: Workspace, sides: dict[str, Tree]) -> list[str]:
+        """Returns what could not be installed, and why. Of the named trees, the first one's configuration holds."""
         first = next(iter(sides.values()))
         config = workspace.config_in(first)
-        versions: dict[str, set[tuple[str, ...]]] = {}
-        lacks: dict[str, Lack] = {}
+        lacks: dict[str, str] = {}
         with open_memo(workspace.top) as memo:
             reader = Reader(workspace, config, memo, trust.is_trusted(workspace, config, first, memo))
             for side, tree in sides.items():
                 for root in reader.roots(tree)[0]:
                     local = with_local_packages(root, reader.settings(root), memo, [])
                     wanted = tuple(installed.wanted_versions(local, memo))
-                    versions.setdefault(root.folder, set()).add(wanted)
                     if not installed.needs_installing(local, reader.settings(root), memo):
                         continue
                     if (workspace.top, wanted) not in self._outcomes:
                         self._outcomes[workspace.top, wanted] = self.why_not or self._install(reader, local, side)
                     if problem := self._outcomes[workspace.top, wanted]:
-                        names = (join(root.folder, name) for name in DEPENDENCY_FILES)
-                        path = next((path for path in names if path in first.files), root.project_file)
-                        message = f"the packages of {root.name} at {side} were not installed: {problem}"
-                        lacks.setdefault(root.folder, Lack(workspace.shown(path), message))
-            for folder, lack in lacks.items():
-                if len(versions[folder]) > 1:
-                    lack.is_changed, lack.models = True, _unread_models(reader.read(first), folder)
+                        lacks.setdefault(
+                            root.folder, f"the packages of {root.name} at {side} were not installed: {problem}"
+                        )
         return list(lacks.values())
 
     def _install(self, reader: Reader, local: list[Package], side: str) -> str:
@@ -110,13 +94,6 @@ class Installer:
             return [], f"there is no dbt on PATH, and {self.log.masked(str(error))}"
         # It is not the dbt that the project runs on, so its version must not rule a package out.
         return [str(scripts / "dbt"), "--no-version-check"], ""
-
-
-def _unread_models(reading: Reading, folder: str) -> list[str]:
-    """The models of a project that could not be read, and all that rest on them."""
-    unread = (node.id for p, node in reading.nodes() if p.root.folder == folder and p.outcome(node).failure)
-    reached = reading.downstream(unread)
-    return [node.label for _, node in reading.nodes() if node.id in reached and node.kind in ("model", "snapshot")]
 
 
 def _copy_dependency_files(local: list[Package], copy: Path) -> bytes:
