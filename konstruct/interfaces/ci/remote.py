@@ -12,7 +12,7 @@ from konstruct.semantics import vocabulary
 
 _STEPS = ("--deepen=50", "--deepen=1000", "--unshallow")
 _QUIETLY = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
-READ_SUFFIXES = (".lock", ".jsonl", *snapshot._READ_SUFFIXES, *vocabulary.SUFFIXES)
+_READ_SUFFIXES = (".lock", ".jsonl", *snapshot.READ_SUFFIXES, *vocabulary.SUFFIXES)
 _LINK_MODE = "120000"
 _BLOBS_AT_ONCE = 2000
 
@@ -102,7 +102,7 @@ class Remote:
         wanted = set()
         for record in self.repository.records("ls-tree", "-r", "--full-tree", commit):
             mode, _, object_id, path = record.split(maxsplit=3)
-            if object_id in missing and (mode == _LINK_MODE or path.endswith(READ_SUFFIXES)):
+            if object_id in missing and (mode == _LINK_MODE or path.endswith(_READ_SUFFIXES)):
                 wanted.add(object_id)
         blobs = sorted(wanted)
         for start in range(0, len(blobs), _BLOBS_AT_ONCE):
