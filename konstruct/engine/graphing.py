@@ -11,6 +11,7 @@ from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.graph.elements import NodeKind
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.records import Analysis
+from konstruct.engine import key_graphing
 from konstruct.engine.reading import Reading
 from konstruct.engine.term_graphing import draw_terms
 from konstruct.inputs.dbt import tables, tests
@@ -82,6 +83,7 @@ def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: D
     attrs |= {key: node.config[key] for key in ("tags", "meta") if node.config.get(key)}
     attrs |= {"contract": True} if as_dict(node.config.get("contract")).get("enforced") else {}
     attrs |= {"columns_guessed": True} if outcome.shape.open else {}
+    attrs |= key_graphing.relation_attrs(project, node, drawing.link)
     if analyses:
         attrs["conditions"] = list(dict.fromkeys(text for analysis in analyses for text in analysis.conditions))
         attrs["formulas"] = analyses[0].terms
@@ -150,6 +152,7 @@ def _lineage(drawing: _Drawing, node: DbtNode, analysis: Analysis) -> None:
 def _test(drawing: _Drawing, project: DbtProject, test: DbtNode) -> None:
     attrs = {"test": test.test.macro if test.test else "unit" if test.kind == "unit_test" else "singular"}
     attrs |= {"where": str(test.config["where"])} if test.config.get("where") else {}
+    attrs |= key_graphing.test_attrs(project, test, drawing.link)
     drawing.graph.add_node(
         Node(test.id, "test", test.name, path=drawing.shown(test.path), origins=[_ORIGIN], attrs=attrs)
     )
