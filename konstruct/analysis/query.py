@@ -65,6 +65,7 @@ class Walk(Result):
     owners: dict[str, str] = field(default_factory=dict)  # each column's relation
     start: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # models on the way whose SQL could not be read
+    beyond: int = 0  # how many more nodes there are past the depth that was asked for
 
     _unlisted = ("parents", "owners", "start")
     _derived = ("total",)
@@ -81,7 +82,8 @@ class Walk(Result):
 
     def summary(self) -> str:
         counts = [counted(len(items), noun) for items, noun in self._groups() if items]
-        return f"{joined(counts) or 'Nothing'} {self.direction}."
+        cut = f" within the depth asked for, and {self.beyond:,} more beyond it" if self.beyond else ""
+        return f"{joined(counts) or 'Nothing'} {self.direction}{cut}."
 
     def view(self) -> list[Block]:
         title = "Impact of " if self.direction == "downstream" else "Trace of "
@@ -132,6 +134,8 @@ def walk(graph: Graph, node: Node, direction: Literal["downstream", "upstream"],
     if direction == "upstream" and node.parent:
         deciding = [edge for edge in graph.in_edges(node.parent, "feeds") if edge.attrs.get("role") == "reference"]
         result.filtered_by = [replace(item_of(graph, graph.nodes[edge.source]), role="reference") for edge in deciding]
+    if max_depth is not None:
+        result.beyond = walk(graph, node, direction).total - result.total
     return result
 
 

@@ -26,6 +26,7 @@ class Tree:
 
     files: dict[str, str]  # path to content id
     read: Callable[[str], bytes] = field(repr=False)
+    submodules: dict[str, str] = field(default_factory=dict)  # path to commit; their files are not in the tree
 
     @cached_property
     def _sorted(self) -> list[str]:
@@ -42,6 +43,10 @@ class Tree:
         if len(data) > LARGEST_TEXT:
             raise FileError(f"the file is larger than the limit of {LARGEST_TEXT // 1_000_000} MB")
         return decode(data)
+
+
+def moved_submodules(old: Tree, new: Tree) -> set[str]:
+    return {path for path, _ in old.submodules.items() ^ new.submodules.items()}
 
 
 def join(folder: str, relative: str) -> str:

@@ -117,6 +117,11 @@ class Repository:
             raise GitError(f"{other} shares no history with {one}. {self._hint()}".strip())
         return found
 
+    def fork_from(self, branch: str, head: str) -> str | None:
+        """Where `head` leaves a branch, going by origin's copy too. `branch` may also name a commit."""
+        tips = [ref for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}") if self.commit(ref)]
+        return (tips and self.answer("merge-base", head, *tips)) or self.merge_base(tips[0] if tips else branch, head)
+
     def default_base(self, head: str) -> tuple[str, str | None]:
         """The default branch's name, and its merge base with `head`."""
         if self.commit(head) is None:

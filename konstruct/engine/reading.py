@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from konstruct.core.memo import Memo
 from konstruct.core.names import closest
 from konstruct.core.sql.dialects import DIALECT_NAMES
 from konstruct.core.tree import Tree, join
-from konstruct.engine.config import Config, ConfigError, DbtOptions
+from konstruct.engine.config import FILE_NAME, Config, ConfigError, DbtOptions
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt import artefacts, profiles
 from konstruct.inputs.dbt.builtins import MISSING
@@ -110,7 +111,22 @@ class Reader:
         return f"{place}{': ' if place else ''}{fault.message.rstrip('.')}. {fault.remedy}".strip()
 
     def options(self, root: Package) -> DbtOptions:
-        return self.config.dbt.options_for(self.workspace.shown(root.folder))
+        """Those of the configuration, over those of a konstruct.toml further down, which say only how to read."""
+        options = self.config.dbt.options_for(self.workspace.shown(root.folder))
+        folder = root.folder
+        while len(folder) > len(self.workspace.folder) and join(folder, FILE_NAME) not in root.tree.files:
+            folder = posixpath.dirname(folder)
+        if len(folder) <= len(self.workspace.folder):
+            return options
+        inner = replace(self.workspace, root=self.workspace.top / folder)
+        try:
+            own = inner.config_in(root.tree).dbt.options_for(inner.shown(root.folder))
+        except ConfigError:
+            return options
+        named = {key: getattr(options, key) or getattr(own, key) for key in ("adapter", "database", "schema")}
+        # Trust does not cover that file, and these two decide what dbt connects to.
+        named |= {} if self.trusted else {"target": options.target or own.target, "env": own.env | options.env}
+        return replace(options, **named, vars=own.vars | options.vars)
 
     def settings(self, root: Package) -> Settings:
         if root.folder not in self._settings:

@@ -121,4 +121,5 @@ def _tree(entries: _Entries, read: Callable[[str], bytes]) -> Tree:
             for path in [target] if target in plain.files else plain.under(target):
                 real_paths[link + path[len(target) :]] = path
     files |= {alias: plain.files[path] for alias, path in real_paths.items()}
-    return Tree(files, lambda path: read(real_paths.get(path, path)))
+    submodules = {path: commit for path, (mode, commit) in entries.items() if mode == _SUBMODULE}
+    return Tree(files, lambda path: read(real_paths.get(path, path)), submodules)

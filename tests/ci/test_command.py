@@ -119,3 +119,29 @@ def test_an_annotation_arrives_as_it_was_written():
     first, second = commands_in(log.stream.getvalue())
     assert first == ("error", {"file": "a,b::c%2C.sql", "line": "3", "title": "x: y, z"}, "100%0A\n::two ***")
     assert second == ("notice", {"title": "t"}, "🙂" * 2047 + "…")
+
+
+def test_a_project_that_moves_keeps_its_approvals_and_leaves_no_old_verdict(world):
+    term = "terms: [{name: Total, definition: All, owner: Finance, status: approved, approved: 2026-01-01, columns: [totals.total]}]"
+    world.origin.write({"definitions.yml": term, "konstruct.toml": ""}).commit()
+    work = world.on("work").edit("models/totals.sql", "sum", "max")
+    (work.root / "dbt").mkdir()
+    work.git("mv", *work.git("ls-tree", "--name-only", "HEAD").split(), "dbt")
+    work.commit()
+    assert world.pull_request().command().code == 1
+    assert "Changes an approved term" in next(body for body in world.hub.own if body.startswith(marker("")))
+    work.edit("dbt/models/totals.sql", "max", "sum").commit()
+    assert world.pull_request().command().code == 0
+    assert "earlier commit" in next(body for body in world.hub.own if body.startswith(marker("")))
+
+
+def test_a_pin_that_is_accepted_or_dropped_is_shown(world):
+    world.origin.project.lock(["totals.total"])
+    world.origin.commit()
+    work = world.on("work").edit("models/totals.sql", "sum", "max")
+    work.project.lock(update=True)
+    work.commit()
+    done = world.pull_request().command()
+    assert done.code == 0 and "accepts a new meaning for totals.total" in world.hub.own[0]
+    work.write({"konstruct.lock": None}).commit()
+    assert "drops the pin on totals.total" in world.pull_request().command().summary

@@ -181,3 +181,10 @@ def test_every_command_has_text_and_json(project, shop, args):
 def test_a_terminal_gets_colour_and_lines(project):
     text = project.impact("stg_payments.amount").text(Style(colour=True, unicode=True, width=80))
     assert "\x1b[36morders.amount\x1b[0m" in text and "└─" in text
+
+
+def test_a_walk_that_stops_early_says_how_much_lies_beyond(shop):
+    shop.project.build()
+    whole, near = (shop.project.impact("stg_payments", depth) for depth in (None, 0))
+    assert near.summary() == f"Nothing downstream within the depth asked for, and {whole.total} more beyond it."
+    assert "beyond" not in shop.project.impact("stg_payments", 99).summary()

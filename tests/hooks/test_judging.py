@@ -74,7 +74,70 @@ def test_base_names_the_branch_that_pull_requests_go_to(topic):
     topic.edit(*APPROVE).commit().git("switch", "-qc", "feature")
     assert findings(topic.edit(*REDEFINE)) == []
     assert findings(topic, "--base", "topic") != []
-    assert "Did you mean 'topic'" in staged(topic, "gate", "--base", "topik")["error"]
+    assert "Did you mean 'topic'" in staged(topic, "gate", "--base", "topik")["notes"][0]
+
+
+def test_a_stale_local_branch_does_not_make_an_approval_count_again(topic):
+    topic.git("branch", "develop")
+    topic.edit(*APPROVE).commit().git("update-ref", "refs/remotes/origin/develop", "HEAD")
+    assert findings(topic.edit(*REDEFINE), "--base", "develop") != []
+    topic.git("branch", "-D", "develop")
+    assert findings(topic, "--base", "develop") != []
+
+
+def test_a_push_answers_for_what_only_the_local_default_branch_has(shop, monkeypatch):
+    shop.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    shop.edit(*BREAK).commit().git("switch", "-qc", "topic")
+    shop.write({"notes.txt": "Hello"}).commit()
+    for name, value in {"FROM_REF": "origin/main", "TO_REF": "topic", "REMOTE_NAME": "origin"}.items():
+        monkeypatch.setenv(f"PRE_COMMIT_{name}", value)
+    assert findings(shop) != []
+
+
+def test_deleting_a_term_first_is_no_way_round_its_approval(topic):
+    assert findings(topic.write({"definitions.yml": None})) == []
+    assert "deleted too" in findings(topic.commit().edit(*REDEFINE))[0]["message"]
+
+
+def moved_into(repo, folder, but=()):
+    (repo.root / folder).mkdir()
+    repo.git("mv", *(name for name in repo.git("ls-tree", "--name-only", "HEAD").split() if name not in but), folder)
+    return Repo(repo.root / folder)
+
+
+@pytest.mark.parametrize("marker", ["konstruct.toml", "konstruct.lock", "konstruct-out/receipts/a.jsonl"])
+def test_terms_above_a_project_still_hold_it(shop, marker):
+    inner = moved_into(shop, "dbt", but=["definitions.yml"]).write({marker: ""})
+    shop.commit()
+    inner.edit(*REDEFINE).edit(*BREAK)
+    rules = [[finding["rule"] for finding in each["result"]["findings"]] for each in staged(shop)["projects"]]
+    assert rules == [["breaking"], ["approved-definition-changed"]]
+
+
+def test_moving_a_project_is_no_way_round_an_approval(shop):
+    moved_into(shop.write({"konstruct.toml": ""}).commit(), "dbt").edit(*REDEFINE)
+    assert [finding["rule"] for finding in findings(shop)] == ["approved-definition-changed"]
+
+
+def test_a_project_that_reads_another_roots_model_is_checked_in_its_own_dialect(shop):
+    inner = moved_into(shop, "a").write({"konstruct.toml": ""})
+    shop.write({"b/dbt_project.yml": "name: b", "b/dependencies.yml": "projects: [{name: shop}]"})
+    shop.write({"b/konstruct.toml": "[dbt]\nadapter = 'bigquery'", "docs/konstruct.toml": ""})
+    shop.write({"b/models/m.sql": "select `last_name` from {{ ref('shop', 'customers') }}"}).commit()
+    inner.edit(CUSTOMERS, "    c.last_name,\n", "")
+    assert "b/models/m.sql" in [finding["path"] for finding in findings(shop)]
+
+
+def test_a_submodule_that_moves_makes_its_users_unknown(repo):
+    kit = Repo.create(repo.root / "kit").write({"dbt_project.yml": "name: kit"})
+    kit.write({"macros/m.sql": "{% macro two() %}2{% endmacro %}"}).commit()
+    repo.write({"packages.yml": "packages: [{local: kit}]"}).models(
+        m="select {{ kit.two() }} as n", other="select 1 as n"
+    )
+    repo.commit()
+    kit.edit("macros/m.sql", "}2{", "}3{").commit()
+    (notice,) = staged(repo)["projects"][0]["result"]["notices"]
+    assert notice["message"].endswith("kit moves to another commit, and what that does is unknown for m")
 
 
 def test_undoing_a_redefinition_passes(topic):

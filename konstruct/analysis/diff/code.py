@@ -7,15 +7,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from konstruct.core.tree import join, moved_submodules
 from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.builtins import MISSING
 from konstruct.inputs.dbt.installed import wanted_versions
 from konstruct.inputs.dbt.macros import Macro
 from konstruct.inputs.dbt.nodes import DbtNode
-from konstruct.inputs.dbt.packages import as_dict
-from konstruct.inputs.dbt.project import DbtProject
+from konstruct.inputs.dbt.packages import as_dict, dependencies
+from konstruct.inputs.dbt.project import SEPARATOR, DbtProject
 from konstruct.inputs.dbt.templates import Templates
 
+_READ_KINDS = ("model", "seed", "snapshot", "test", "macro")
 _WORD = re.compile(r"\w+")
 
 
@@ -51,6 +53,35 @@ class Code:
         )
         at_hand = {package.pin for project in (self.old, self.new) for package in project.packages.values()}
         return bool((old ^ new) - at_hand)
+
+    @cached_property
+    def moved_submodules(self) -> list[str]:
+        """Those that hold some of the project or of its packages. Both sides read what is on disk."""
+        moved = moved_submodules(self.old.root.tree, self.new.root.tree)
+        if not moved:
+            return []
+        packages = self.new.packages.values()
+        local = (
+            join(p.folder, str(e["local"]))
+            for p in packages
+            for e in dependencies(p, self.new.memo, [])
+            if "local" in e
+        )
+        folders = {*local, *(folder for p in packages for kind in _READ_KINDS for folder in p.folders(kind))}
+        return sorted(
+            path
+            for path in moved
+            if any(f"{folder}/".startswith(f"{path}/") or path.startswith(f"{folder}/") for folder in folders)
+        )
+
+    def may_use_unseen_code(self, project: DbtProject, node: DbtNode) -> bool:
+        """Whether a node could differ through a package, though it reads alike on both sides."""
+        if not (self.has_unseen_upgrade or self.moved_submodules):
+            return False
+        outcome, inside = project.outcome(node), tuple(f"{path}/" for path in self.moved_submodules)
+        moved = (name for name, package in project.packages.items() if f"{package.folder}/".startswith(inside))
+        is_unread = bool(outcome.lost or (outcome.failure and node.path.endswith(".sql")))
+        return is_unread or any(f"package{SEPARATOR}{name}" in outcome.inputs for name in moved)
 
     @cached_property
     def edited_vars(self) -> set[str]:

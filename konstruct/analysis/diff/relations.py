@@ -20,7 +20,7 @@ from konstruct.inputs.dbt.packages import as_list
 from konstruct.inputs.dbt.project import SEPARATOR, DbtProject
 from konstruct.inputs.dbt.settings import Fault
 
-UNSEEN_UPGRADE = "it may use a package whose version changes, and which is not installed"
+UNSEEN_UPGRADE = "it may use a package whose version changes, and whose two versions are not both at hand"
 _COSMETIC_SETTINGS = ("tags", "meta", "docs", "persist_docs", "group", "access", "enabled", "materialized")
 
 
@@ -54,7 +54,7 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
         else:
             old, new, code = pair.old, pair.new, sides.code_of(pair.new.project)
             skipped = branches.unchecked_branch(code, old, new)
-            is_unseen = code.has_unseen_upgrade and _may_need_a_package(old) and _may_need_a_package(new)
+            is_unseen = code.may_use_unseen_code(new.project, new.node)
             if (
                 not (skipped or is_unseen)
                 and _is_untouched(old, new)
@@ -76,11 +76,6 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
         edits.append(edit)
         by_id[id(pair.latest.project), pair.latest.node.id] = edit
     return edits
-
-
-def _may_need_a_package(version: Version) -> bool:
-    """Without the package it fails alike on both sides, whatever the new version does to it."""
-    return bool(version.outcome.lost or (version.outcome.failure and version.node.path.endswith(".sql")))
 
 
 def _is_untouched(old: Version, new: Version) -> bool:

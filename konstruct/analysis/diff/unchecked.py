@@ -24,9 +24,13 @@ _BY_HAND = "Review it by hand, or build the project with dbt."
 def unchecked(sides: Sides, edits: list[Edit]) -> Iterator[Fault]:
     yield from _unread_readers(sides, edits)
     for code in map(sides.code_of, sides.new.projects):
+        unseen = (e for e in edits if e.change.note == UNSEEN_UPGRADE and e.pair.latest.project is code.new)
+        reach = f" for {labels}" if (labels := joined([edit.change.label for edit in unseen], 5)) else ""
+        for path in code.moved_submodules:
+            yield Fault(
+                f"the submodule {path} moves to another commit, and what that does is unknown{reach}", path, 1, _BY_HAND
+            )
         if code.has_unseen_upgrade:
-            unseen = (e for e in edits if e.change.note == UNSEEN_UPGRADE and e.pair.latest.project is code.new)
-            reach = f" for {labels}" if (labels := joined([edit.change.label for edit in unseen], 5)) else ""
             message = f"what the change of packages does is unknown{reach}, since they are not installed"
             paths = (join(code.new.root.folder, name) for name in (*DEPENDENCY_FILES, LOCK_FILE))
             path = next((path for path in paths if path in sides.changed_paths), code.new.root.project_file)

@@ -32,7 +32,9 @@ def find_base(remote: Remote, head: str, event: Event | None, given: str | None)
 
 def _named(remote: Remote, name: str) -> str:
     repository = remote.repository
-    if found := repository.commit(name) or repository.commit(f"refs/remotes/origin/{name}"):
+    # A local branch of that name may be behind, and an approval that it lacks would then count again.
+    pushed = repository.commit(f"refs/remotes/origin/{name}") if name != "HEAD" else None
+    if found := pushed or repository.commit(name):
         return found
     with suppress(GitError):
         return remote.commit(name.removeprefix("origin/"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import tempfile
 import traceback
 from collections.abc import Callable
@@ -20,11 +21,12 @@ from konstruct.interfaces.ci.base import find_base
 from konstruct.interfaces.ci.event import CiError, Event
 from konstruct.interfaces.ci.log import Log
 from konstruct.interfaces.ci.packages import Installer
+from konstruct.interfaces.ci.pins import given_up_pins
 from konstruct.interfaces.ci.remote import Remote
 from konstruct.interfaces.ci.results import Failure, Run
 from konstruct.interfaces.comment import Review
 from konstruct.interfaces.project import Project
-from konstruct.interfaces.roots import project_roots
+from konstruct.interfaces.roots import drop_repeats, project_roots, roots_of_change
 
 T = TypeVar("T")
 
@@ -72,17 +74,32 @@ def judge(options: Options, event: Event | None, log: Log) -> Run:
         if not project_roots(change.old):
             raise CiError(f"There is no dbt_project.yml in {repository.top} at {head[:12]}.")
         run.notes.append("This change leaves no dbt project, so there is nothing to check.")
+    is_top_asked_for = "" in roots
+    if not options.projects:
+        roots = roots_of_change(change.old, new) if roots else []
+        run.other_projects = [posixpath.dirname(path) for path in new.files if path.endswith("/dbt_project.yml")]
     with tempfile.TemporaryDirectory(prefix="konstruct-") as scratch:
         installer = Installer(Path(scratch).resolve(), log, _why_no_dbt(options, event))
         for name, path in others.items():
             _prepare_other(name, path, installer, run)
         run.reviews = [_guarded_review(change, root, options, installer) for root in roots]
+    if not options.projects and len(roots) > 1 and roots[-1] == "":
+        _settle_the_top(run, keep=is_top_asked_for)
     if run.exit_code != 2:
         listed = {each.variable for root in roots for each in _listed(change, root)}
         unused = [name for name in others if RepositoryConfig(name).variable not in listed]
         for name in unused:
             log.problem("warning", f"No project lists '{name}' under `repositories`, so it was not read.")
     return run
+
+
+def _settle_the_top(run: Run, *, keep: bool) -> None:
+    """Beside other roots, the top speaks only of what they could not see."""
+    *others, top = run.reviews
+    if isinstance(top, Review):
+        drop_repeats(top.gate, (other.gate for other in others if isinstance(other, Review)))
+        if not (keep or top.gate.findings or top.gate.notices or top.gate.waived or top.problems):
+            run.reviews.remove(top)
 
 
 def _open(options: Options, event: Event | None, log: Log) -> Remote:
@@ -162,6 +179,7 @@ def _review(change: _Change, root: str, options: Options, installer: Installer) 
 
     if join(root, "konstruct.lock") in change.new.files:
         review.lock = attempt("lock --check", lambda: project.check_lock(head=head))
+    gate.waived += given_up_pins(join(root, "konstruct.lock"), change.old, change.new)
     # Receipts that only the base has were removed by this change, which the check reports.
     if any(tree.under(join(root, f"{OUT_DIR}/receipts")) for tree in (change.new, change.old)):
         review.receipts = attempt("receipts check", lambda: project.check_receipts(base=base, head=head))

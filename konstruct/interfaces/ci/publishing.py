@@ -18,6 +18,7 @@ from konstruct.interfaces.ci.results import Failure, Run
 from konstruct.interfaces.ci.thread import LONGEST_COMMENT, Thread, marker
 from konstruct.interfaces.comment import Review
 
+_WITHDRAWN = "This was about an earlier commit. Konstruct has nothing to report on this folder now."
 _LARGEST_SUMMARY = (1 << 20) - 1
 
 
@@ -68,6 +69,11 @@ def post_comments(run: Run, event: Event, log: Log) -> None:
             _explain(error, event, log)
             if error.status != 422:  # which is about this one comment
                 return
+    if run.other_projects is not None:
+        try:
+            thread.withdraw_all_but([*run.other_projects, *(review.project for review in run.reviews)], _WITHDRAWN)
+        except ApiError as error:
+            _explain(error, event, log)
 
 
 def _is_untouched(review: Review | Failure) -> bool:

@@ -46,8 +46,11 @@ class Run(Result):
     head: str | None = None
     reviews: list[Review | Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # When the run stands for the whole repository: the folders that another job could be asked to judge.
+    other_projects: list[str] | None = None
 
     _derived = ("passed", "selector")
+    _unlisted = ("other_projects",)
 
     @property
     def passed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from konstruct.core.memo import digest
 from konstruct.interfaces.ci.api import Api, ApiError
 
 LONGEST_COMMENT = 65536
+_MARKER = re.compile(r"<!-- konstruct \w+ -->")
 _WORKFLOW_AUTHOR = "github-actions[bot]"
 
 
@@ -82,6 +84,15 @@ class Thread:
         # An app's token learns its name only now. And a lost request, or another run, may have posted meanwhile.
         self._author = posted.user.login if posted.user else self._author
         self._settle(self._own(project, afresh=True), body)
+
+    def withdraw_all_but(self, projects: list[str], text: str) -> None:
+        """A verdict on a project that has moved or gone must not be left standing."""
+        kept = tuple(map(marker, projects))
+        for comment in self._comments:
+            first_line = (comment.body or "").partition("\n")[0].strip()
+            is_marked = _MARKER.fullmatch(first_line) and first_line not in kept
+            if is_marked and comment.user and comment.user.login == self._author:
+                self._settle([comment], f"{first_line}\n\n{text}")
 
     def _settle(self, own: list[_Comment], body: str) -> bool:
         """Leaves only the first of `own` that is still there, saying `body`. False if none is."""

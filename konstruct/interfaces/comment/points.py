@@ -22,6 +22,8 @@ _TITLES = {
     "breaking": "Breaks the build",
     "approved-definition-changed": "Changes an approved term",
     "consumer-pin-changed": "Changes what another repository pinned",
+    "pin-given-up": "Changes a pin",
+    "data-law-broken": "Loses a data law",
     "unanalysed": "Not checked",
 }
 _MOST_DETAILS = 10

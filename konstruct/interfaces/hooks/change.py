@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from konstruct.core.tree import moved_submodules
 from konstruct.engine.git import GitError, Repository
 from konstruct.engine.snapshot import Revision, commit_tree, index_tree
 
@@ -21,20 +22,29 @@ class Change:
     target: str | None = None  # the branch that it will be merged into, if not the default one
     is_branch: bool = False  # all of it, so there are no earlier commits to take into account
     may_bring_in: bool = False  # it can hold other people's commits, as a merge does
+    remote: str | None = None  # where it is being pushed
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def paths(self) -> set[str]:
-        return {path for path, _ in self.old.tree.files.items() ^ self.new.tree.files.items()}
+        old, new = self.old.tree, self.new.tree
+        return {path for path, _ in old.files.items() ^ new.files.items()} | moved_submodules(old, new)
 
     @cached_property
     def _forks(self) -> list[str]:
         """Where the branch leaves its target once this change is in. A merge of the target moves that on."""
         try:
-            found = [commit for parent in self.parents if (commit := _fork(self.repository, parent, self.target)[1])]
-        except GitError:
-            # A branch whose start is not at hand is judged one step at a time, which can only be stricter.
+            found = list(filter(None, map(self._fork_of, self.parents)))
+        except GitError as error:
+            self.notes += [f"Earlier commits on the branch were not taken into account: {error}"] * bool(self.target)
             return []
         return self.repository.run("merge-base", "--independent", *found).split() if len(found) > 1 else found
+
+    def _fork_of(self, commit: str) -> str | None:
+        branch, fork = _fork(self.repository, commit, self.target)
+        # A pull request is compared with the remote's branch, so what only the local one has goes with the push.
+        pushed = self.repository.commit(f"refs/remotes/{self.remote}/{branch}") if self.remote else None
+        return self.repository.merge_base(pushed, commit) if pushed else fork
 
     @cached_property
     def branch_starts(self) -> list[Revision]:
@@ -54,8 +64,6 @@ class Change:
 
 def change_in_hand(repository: Repository, target: str | None) -> Change:
     """From what git and pre-commit put in the environment."""
-    if target:
-        repository.resolve(target)
     start, end = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
     if start and end:
         return _range(repository, start, end, target)
@@ -76,7 +84,7 @@ def change_in_hand(repository: Repository, target: str | None) -> Change:
 def _fork(repository: Repository, commit: str, target: str | None) -> tuple[str, str | None]:
     if target is None:
         return repository.default_base(commit)
-    return target, repository.merge_base(target, commit)
+    return target, repository.fork_from(target, commit)
 
 
 def _at(repository: Repository, name: str, commit: str | None) -> Revision:
@@ -87,8 +95,14 @@ def _at(repository: Repository, name: str, commit: str | None) -> Revision:
 def _range(repository: Repository, start: str, end: str, target: str | None) -> Change:
     tip = repository.resolve(end)
     since = repository.merge_base(start, end)  # as pre-commit's three dots do
-    old, new, is_push = _at(repository, start, since), _at(repository, end, tip), "PRE_COMMIT_REMOTE_NAME" in os.environ
-    return Change(repository, old, new, [tip] if tip else [], since, tip, target, may_bring_in=is_push)
+    old, new, remote = (
+        _at(repository, start, since),
+        _at(repository, end, tip),
+        os.environ.get("PRE_COMMIT_REMOTE_NAME"),
+    )
+    return Change(
+        repository, old, new, [tip] if tip else [], since, tip, target, may_bring_in=bool(remote), remote=remote
+    )
 
 
 def _branch(repository: Repository, name: str, target: str | None, *, or_from_nothing: bool = False) -> Change:

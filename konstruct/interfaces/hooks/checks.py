@@ -39,6 +39,7 @@ def diff(job: Job) -> Diff:
 def gate(job: Job) -> Gate:
     change = job.change
     step, may_withdraw = _gate(job, change.old, change.new)
+    may_withdraw = may_withdraw or (step.passed and bool(step.relations) and _branch_edits_promises(job))
     if step.passed and not may_withdraw:
         return step
     for start in change.branch_starts:
@@ -62,6 +63,16 @@ def _gate(job: Job, old: Revision, new: Revision) -> tuple[Gate, bool]:
         files = [*Edition.of(sides.reader, sides.old).glossary.files]
         files += [join(job.workspace.folder, name) for name in ("konstruct.toml", "pyproject.toml")]
         return result, any(path in sides.changed_paths for path in files)
+
+
+def _branch_edits_promises(job: Job) -> bool:
+    """A term that an earlier commit deleted binds no step, and still binds the pull request."""
+    config, now = job.workspace.config_in(job.change.new.tree), job.change.old.tree.files
+    endings = (
+        _APPROVING_FILES if config.definitions.paths else ("definitions.yml", "definitions.yaml", "konstruct.toml")
+    )
+    differences = (start.tree.files.items() ^ now.items() for start in job.change.branch_starts)
+    return any(path.endswith((*endings, "laws.json")) for paths in differences for path, _ in paths)
 
 
 def _excuse(step: Gate, branch: Gate, *, of_others: bool) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from konstruct.core.errors import FileError
 from konstruct.core.memo import Memo
-from konstruct.core.tree import Tree, join
+from konstruct.core.tree import Tree, join, moved_submodules
 from konstruct.engine.config import Config, ConfigError
 from konstruct.engine.workspace import OUT_DIR, Workspace
 from konstruct.inputs.dbt.packages import PROJECT_FILE, Package, open_package, with_local_packages
@@ -25,6 +25,8 @@ def touches(change: Change, workspace: Workspace) -> bool:
     """When a file that would tell cannot be read, the answer is yes, and the check then says what is wrong."""
     if not change.paths:
         return False
+    if moved_submodules(change.old.tree, change.new.tree):
+        return True
     names = {posixpath.basename(path) for path in change.paths if is_within(path, workspace.folder)}
     if names.intersection((*_OWN_FILES, PROJECT_FILE)) or any(path.endswith("profiles.yml") for path in change.paths):
         return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from konstruct.core.document import Block, Heading, Paragraph, Span, dim, name
 from konstruct.core.errors import KonstructError
@@ -18,22 +18,40 @@ from konstruct.interfaces.hooks import checks
 from konstruct.interfaces.hooks.change import Change, change_in_hand
 from konstruct.interfaces.hooks.checks import Job
 from konstruct.interfaces.hooks.relevance import touches
-from konstruct.interfaces.roots import is_within, project_roots
+from konstruct.interfaces.roots import drop_repeats, is_within, roots_of_change
 
 if TYPE_CHECKING:
+    from konstruct.analysis.diff import Diff
+    from konstruct.analysis.gate import Gate
+    from konstruct.analysis.lock import LockCheck
+    from konstruct.analysis.receipts import ReceiptCheck
     from konstruct.inputs.dbt.reader import Progress
 
 _LOCKFILE, _RECEIPTS = "konstruct.lock", f"{OUT_DIR}/receipts"
+_CHECKS: dict[str, Callable[[Job], Gate | Diff | LockCheck | ReceiptCheck]] = {
+    "gate": checks.gate,
+    "diff": checks.diff,
+    "lock-check": checks.lock_check,
+    "receipts-check": checks.receipts_check,
+}
 
 
 @dataclass
 class Checked(Record):
     project: str  # its folder, from the top of the repository
-    passed: bool
-    result: Result
-    shown: list[Block]
+    result: Gate | Diff | LockCheck | ReceiptCheck
+    strict: bool
 
-    _unlisted = ("shown",)
+    _derived = ("passed",)
+    _unlisted = ("strict",)
+
+    @property
+    def fails_as_unchecked(self) -> bool:
+        return self.strict and bool(getattr(self.result, "unchecked", None))
+
+    @property
+    def passed(self) -> bool:
+        return getattr(self.result, "passed", True) and not self.fails_as_unchecked
 
 
 @dataclass
@@ -53,8 +71,11 @@ class HookRun(Result):
     def view(self) -> list[Block]:
         blocks: list[Block] = []
         for checked in self.projects:
-            blocks += [Heading(["In ", name(f"{checked.project}/")], 1)] if checked.project else []
-            blocks += checked.shown
+            if checked.project or len(self.projects) > 1:
+                blocks.append(Heading(["In ", name(f"{checked.project or '.'}/")], 1))
+            blocks += _gate_view(cast("Gate", checked.result)) if self.hook == "gate" else checked.result.view()
+            if checked.fails_as_unchecked:
+                blocks.append(Paragraph(Span("With --strict, an unchecked pin fails.", "bad")))
         return [*blocks, *(Paragraph(dim(note)) for note in self.notes)]
 
 
@@ -73,13 +94,16 @@ def run_hook(hook: str, folder: Path, target: str | None, strict: bool, progress
         # A pin can go stale with no change here, so a run over the whole branch always checks it.
         if touches(change, job.workspace) or (change.is_branch and hook == "lock-check"):
             try:
-                run.projects.append(Checked(root, *_CHECKS[hook](job)))
+                run.projects.append(Checked(root, _CHECKS[hook](job), strict))
             except KonstructError as error:
                 if root:
                     error.args = (f"in {root}/: {error}",)
                 raise
     if not run.projects:
         run.notes.append(_why_nothing(hook, change, bool(candidates)))
+    elif hook == "gate":
+        _settle_the_top(run)
+    run.notes += change.notes
     if change.is_branch and change.new.name == "HEAD" and candidates:
         run.notes += _unstaged(change)
     return run
@@ -87,13 +111,13 @@ def run_hook(hook: str, folder: Path, target: str | None, strict: bool, progress
 
 def _roots(change: Change, folder: str) -> list[str]:
     """A folder that the user names stands for the projects in it, or else for the one that it is in."""
-    roots = project_roots(change.new.tree) or project_roots(change.old.tree)
+    roots = roots_of_change(change.old.tree, change.new.tree)
     inside = [root for root in roots if is_within(root, folder)]
     if inside or not folder:
         return inside
     if roots == [""] and join(folder, "dbt_project.yml") in change.new.tree.files:
         return [folder]
-    return [root for root in roots if is_within(folder, root)][-1:]
+    return sorted(root for root in roots if is_within(folder, root))[-1:]
 
 
 def _has_lockfile(change: Change, root: str) -> bool:
@@ -119,39 +143,20 @@ def _unstaged(change: Change) -> list[str]:
     return [f"Edits that are not staged were not judged: {joined(edited, 3)}."] if edited else []
 
 
-_Verdict = tuple[bool, Result, list[Block]]
-
-
-def _gate(job: Job) -> _Verdict:
+def _gate_view(gate: Gate) -> list[Block]:
+    """The detail of what changed is the diff hook's, and would bury the findings."""
     from konstruct.analysis.diff.results import summarise
 
-    gate = checks.gate(job)
-    # The detail of what changed is the diff hook's, and would bury the findings.
-    shown = replace(gate, relations=[]).view()
-    shown[-1:-1] = [Paragraph(Span(summarise(gate.relations), "strong"))] if gate.relations else []
-    return gate.passed, gate, shown
+    *verdict, coverage = replace(gate, relations=[]).view()
+    return [*verdict, *([Paragraph(Span(summarise(gate.relations), "strong"))] if gate.relations else []), coverage]
 
 
-def _diff(job: Job) -> _Verdict:
-    diff = checks.diff(job)
-    return True, diff, diff.view()
-
-
-def _lock_check(job: Job) -> _Verdict:
-    check = checks.lock_check(job)
-    if job.strict and check.passed and check.unchecked:
-        return False, check, [*check.view(), Paragraph(Span("With --strict, an unchecked pin fails.", "bad"))]
-    return check.passed, check, check.view()
-
-
-def _receipts_check(job: Job) -> _Verdict:
-    check = checks.receipts_check(job)
-    return check.passed, check, check.view()
-
-
-_CHECKS: dict[str, Callable[[Job], _Verdict]] = {
-    "gate": _gate,
-    "diff": _diff,
-    "lock-check": _lock_check,
-    "receipts-check": _receipts_check,
-}
+def _settle_the_top(run: HookRun) -> None:
+    """Beside other roots, the top speaks only of what they could not see."""
+    *others, top = run.projects
+    if top.project or not others:
+        return
+    gate = cast("Gate", top.result)
+    drop_repeats(gate, (cast("Gate", other.result) for other in others))
+    if not (gate.findings or gate.notices or gate.waived):
+        run.projects.remove(top)
