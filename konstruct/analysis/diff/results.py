@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from konstruct.analysis.diff.definitions import DefinitionsChange
 from konstruct.analysis.diff.reach import Reached, TouchedTerm
@@ -28,6 +28,9 @@ from konstruct.core.document import (
 from konstruct.core.errors import KonstructError
 from konstruct.core.names import counted, cut, joined, where_they_differ
 from konstruct.core.result import Record, Result
+
+if TYPE_CHECKING:
+    from konstruct.analysis.effect import DiffEffect
 
 _MARKS: dict[str, tuple[str, Tone]] = {"added": ("+ ", "good"), "removed": ("- ", "bad"), "changed": ("~ ", "warning")}
 
@@ -150,6 +153,7 @@ class Diff(Result):
     warnings: list[str] = field(default_factory=list)
     reached: list[Reached] = field(default_factory=list)  # what changed, and all that it can alter
     approved_terms: list[TouchedTerm] = field(default_factory=list)
+    effect: DiffEffect | None = None  # on today's data, if that was asked for
 
     @property
     def shown_base(self) -> str:
@@ -187,6 +191,7 @@ class Diff(Result):
     def view(self) -> list[Block]:
         blocks: list[Block] = [Heading([name(self.shown_base), " to ", name(self.shown_head)])]
         blocks += [Paragraph(Span(self.summary(), "bad" if self.breaking else "strong")), *changes_view(self.relations)]
+        blocks += self.effect.blocks() if self.effect else []
         if self.definitions:
             files = [Branch(name(change.path), list(map(Branch, change.lines()))) for change in self.definitions]
             blocks += [Heading("Business terms", 3), Outline(files)]

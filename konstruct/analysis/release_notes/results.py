@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from konstruct.analysis.effect.results import Effect
 from konstruct.analysis.history.results import TermChange, commit_line
 from konstruct.core.document import Block, Branch, Heading, Outline, Paragraph, Text, dim, name, section
 from konstruct.core.names import counted, cut, joined, where_they_differ
@@ -48,6 +49,16 @@ class Approval(Record):
 
 
 @dataclass
+class Origin:
+    """The ids of a changed relation before its commit, after it and today, where it has one."""
+
+    before: str | None
+    after: str | None
+    today: str | None
+    renamed: dict[str, str]  # each renamed column's old name
+
+
+@dataclass
 class Change(Record):
     commit: Commit
     path: str
@@ -69,9 +80,11 @@ class Change(Record):
     fields: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     affected: Affected = field(default_factory=Affected)
     approvals: list[Approval] = field(default_factory=list)
-    effect: Any = None
+    effect: Effect | None = None
     with_its_relation: bool = False  # the column came or went with the whole model
+    origin: Origin | None = field(default=None, repr=False)
 
+    _unlisted = ("origin",)
     _derived = ("subject",)
 
     @property
@@ -92,7 +105,8 @@ class Change(Record):
             f"now: {cut(t)}" for t in self.added_english
         ]
         moved = [f"the file moved from {self.previous_path}"] if self.previous_path else []
-        return [*filter(None, [said]), *rows, *moved, self.affected.text(), *(a.text() for a in self.approvals)]
+        reach = [self.affected.text(), *(approval.text() for approval in self.approvals)]
+        return [*filter(None, [said]), *rows, *moved, *_on_the_data(self.effect), *reach]
 
     def branch(self) -> Branch:
         sides = zip(("was  ", "now  "), where_they_differ(self.before, self.after), strict=True)
@@ -128,7 +142,8 @@ class ReleaseNotes(Result):
         title = (
             f"Release notes since {self.since} ({self.until})" if self.since else f"Release notes up to {self.until}"
         )
-        blocks: list[Block] = [Heading(title), Paragraph(self.summary())]
+        measured = f" Today's data is from {self.warehouse}." if self.warehouse else ""
+        blocks: list[Block] = [Heading(title), Paragraph(self.summary() + measured)]
         for commit, changes in self.by_commit():
             branches = []
             for key, group in groupby(changes, lambda c: (c.relation, c.status) if c.with_its_relation else None):
@@ -143,4 +158,9 @@ def _whole_model(columns: list[Change]) -> Branch:
     reached = sorted((approval for change in columns for approval in change.approvals), key=lambda each: each.bound)
     approvals = {approval.term: approval.text() for approval in reached}.values()
     title: Text = [name(columns[0].relation or ""), f": model {columns[0].status}, with {joined(names, 6)}"]
-    return Branch(title, list(map(Branch, approvals)))
+    effect = columns[0].effect and replace(columns[0].effect, columns=[])
+    return Branch(title, list(map(Branch, [*_on_the_data(effect), *approvals])))
+
+
+def _on_the_data(effect: Effect | None) -> list[str]:
+    return [f"on today's data: {effect.summary()}"] if effect else []

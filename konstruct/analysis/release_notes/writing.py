@@ -11,7 +11,7 @@ from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.wording import add_english
 from konstruct.analysis.history.results import TermChange
 from konstruct.analysis.history.steps import SHALLOW, Past, renamed_columns
-from konstruct.analysis.release_notes.results import Affected, Approval, Change, ReleaseNotes
+from konstruct.analysis.release_notes.results import Affected, Approval, Change, Origin, ReleaseNotes
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import Graph, Node
 from konstruct.core.names import counted
@@ -85,8 +85,13 @@ def _changes(past: Past, commit: Commit, renamed: dict[str, str], notes: list[st
             notes.append(f"{commit.short}: {node.label} was not compared in full: {edit.change.note}")
         if node.kind in ("model", "snapshot") or edit.change.status == "modified":
             moved_from = shown(old.node.path) if old and old.node.path != node.path else None
+            before, after = (version.node.id if version else None for version in (old, edit.pair.new))
+            today = node_id if node_id in past.now.directory.by_id else None
+            origin = Origin(before, after, today, renamed_columns(edit))
             for change in _entries(commit, edit, node_id, moved_from):
-                changes.append(replace(change, node_id=renamed.get(change.node_id or "", change.node_id)))
+                changes.append(
+                    replace(change, node_id=renamed.get(change.node_id or "", change.node_id), origin=origin)
+                )
         for new, earlier in renamed_columns(edit).items():
             renamed[f"{node_id}#{earlier}"] = renamed.get(f"{node_id}#{new}", f"{node_id}#{new}")
     for term in past.term_changes(commit):

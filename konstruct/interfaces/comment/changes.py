@@ -9,7 +9,7 @@ from konstruct.analysis.diff import ColumnChange, Diff, RelationChange, Selectio
 from konstruct.core.document import Block, Branch, Code, Folded, Paragraph, Span, Table, Text, name
 from konstruct.core.names import counted, cut, joined, where_they_differ
 from konstruct.interfaces.comment.layout import Section
-from konstruct.interfaces.comment.wording import named, prose, short
+from konstruct.interfaces.comment.wording import clipped, named, prose, short
 
 _Row = list[Text]
 _LONGEST_UNFOLDED_COMMAND = 300
@@ -25,6 +25,10 @@ def _modified(diff: Diff) -> tuple[list[RelationChange], list[RelationChange]]:
 
 def _through(relation: RelationChange) -> Span:
     return Span(f" through {short(joined(relation.causes, 2))}" if relation.causes else "")
+
+
+def effect(diff: Diff) -> Section:
+    return Section("On today's data", "effect", list(map(clipped, diff.effect.branches())) if diff.effect else [])
 
 
 def values(diff: Diff) -> Section:

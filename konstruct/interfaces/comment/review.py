@@ -106,6 +106,7 @@ class Review(Result):
             Section("Waived", "waiver", waived, essential=True),
             Section("Not checked", "notice", warnings, unfolded=3),
             audience.terms(diff, self.gate),
+            changes.effect(diff),
             changes.values(diff),
             changes.rows(diff),
             audience.dashboards(diff),
