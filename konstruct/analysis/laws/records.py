@@ -166,7 +166,9 @@ class Law(Record):
             return f"found {self.classification}: {self.evidence}"
         days = counted(self.checked, "day")
         if self.status == "holds":
-            return f"{self.held:,} of {days}" if self.partition else "over all rows"
+            return "; ".join(
+                filter(None, (f"{self.held:,} of {days}" if self.partition else "over all rows", self.note))
+            )
         found = f"fails on {self.checked - self.held:,} of {days}" if self.partition else "fails over all rows"
         where = self.broken_at and f"the totals first part in {self._label_of(self.broken_at)}"
         return "; ".join(filter(None, (found, where, self.note)))

@@ -1,0 +1,112 @@
+"""Totals by day, computed in the warehouse with one scan of each table, however many laws read it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from konstruct.sandbox.base import Column, Sandbox, StatementError
+from konstruct.sandbox.quoting import quote
+
+Number = int | float | Decimal
+NO_DAY, ALL_DAYS = "null", "all"
+# Postgres gives at most 1,664 columns, and a total may need two.
+_TOTALS_IN_A_SCAN = 500
+
+
+@dataclass(frozen=True)
+class Total:
+    """One aggregate of one table. Its SQL has been checked, and is the sandbox's."""
+
+    table: str
+    op: str  # sum or count
+    column: Column | None
+    filter: str | None = None
+    day: str | None = None
+    with_magnitude: bool = False
+
+
+# By day, a total and its sum of magnitudes. A day that has no value to add up is left out.
+Days = dict[str, tuple[Number, float]]
+
+
+class Scans:
+    """A table is scanned when a total of it is first taken, and a total is forgotten once it is last taken."""
+
+    def __init__(self, sandbox: Sandbox, wanted: Iterable[Total]) -> None:
+        self._sandbox, self._takers = sandbox, Counter(wanted)
+        self._waiting: dict[str, list[Total]] = {}
+        self._found: dict[Total, Days | StatementError] = {}
+        for total in self._takers:
+            self._waiting.setdefault(total.table, []).append(total)
+
+    def take(self, total: Total) -> Days | StatementError:
+        totals = self._waiting.pop(total.table, [])
+        for start in range(0, len(totals), _TOTALS_IN_A_SCAN):
+            self._scan(totals[start : start + _TOTALS_IN_A_SCAN])
+        self._takers[total] -= 1
+        return self._found[total] if self._takers[total] else self._found.pop(total)
+
+    def _scan(self, totals: Sequence[Total]) -> None:
+        try:
+            self._found |= _scanned(self._sandbox, totals)
+        except StatementError as error:
+            # One filter may fail on some value, and must not take the others with it. Time is not spent twice.
+            if len(totals) == 1 or "`seconds`" in str(error):
+                self._found |= dict.fromkeys(totals, error)
+            else:
+                self._scan(totals[: len(totals) // 2])
+                self._scan(totals[len(totals) // 2 :])
+
+
+def _scanned(sandbox: Sandbox, totals: Sequence[Total]) -> dict[Total, Days]:
+    filters = {total.filter for total in totals}
+    shared = filters.pop() if len(filters) == 1 else None
+    days = list(dict.fromkeys(total.day for total in totals if total.day))
+    # A total over all rows has a set of its own, since adding up decimals here would round them.
+    sets = [f"(d{n})" for n in range(len(days))] + ["()"] * any(total.day is None for total in totals)
+    values: dict[str, str] = {}
+    aggregates: dict[str, int] = {}
+    places = {}
+    for total in totals:
+        value = quote(total.column.name) if total.column else "1"
+        value = f"case when {total.filter} then {value} end" if total.filter and not shared else value
+        parts = _aggregates(total, values.setdefault(value, f"v{len(values)}"))
+        places[total] = [aggregates.setdefault(part, 2 * len(days) + len(aggregates)) for part in parts]
+    inner = [f"{day} as d{n}" for n, day in enumerate(days)] + [f"{sql} as {name}" for sql, name in values.items()]
+    keys = [f"grouping(d{n}), cast(d{n} as text)" for n in range(len(days))]
+    rows = sandbox.query(
+        f"select {', '.join([*keys, *aggregates])}"
+        f" from (select {', '.join(inner)} from {totals[0].table} as t{f' where {shared}' if shared else ''}) as s"
+        + (f" group by grouping sets ({', '.join(sets)})" if days else "")
+    ).rows
+    by_set: dict[str | None, list[tuple[str, tuple[Number, ...]]]] = {}
+    for row in rows:
+        own = next((n for n in range(len(days)) if row[2 * n] == 0), None)
+        label = ALL_DAYS if own is None else NO_DAY if row[2 * own + 1] is None else row[2 * own + 1]
+        by_set.setdefault(None if own is None else days[own], []).append((label, row))
+    return {
+        total: {
+            label: (row[at[0]], float(row[at[-1]]) if len(at) > 1 else abs(float(row[at[0]])))
+            for label, row in by_set.get(total.day, [])
+            if row[at[0]] is not None
+        }
+        for total, at in places.items()
+    }
+
+
+def _aggregates(total: Total, value: str) -> list[str]:
+    if total.op == "count" or total.column is None:
+        return [f"nullif(count({value}), 0)"]
+    return [summed(total.column, value), *([magnitude(value)] if total.with_magnitude else [])]
+
+
+def summed(column: Column, value: str) -> str:
+    # Postgres would add up reals in single precision.
+    return f"sum(cast({value} as float8))" if column.kind == "float" else f"sum({value})"
+
+
+def magnitude(value: str) -> str:
+    return f"sum(abs(cast({value} as float8)))"
