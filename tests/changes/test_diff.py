@@ -147,3 +147,8 @@ def test_a_projects_text_stays_text(repo):
     assert "`` '`</details> @team \\x1b[2J' ``" in markdown
     assert "`@all` &lt;b&gt;\\*x\\*.txt" in markdown
     assert "\x1b" not in repo.cli("diff").stdout
+
+
+def test_the_readers_of_a_deleted_model_are_broken_and_not_changed(shop):
+    (removed,) = shop.write({"models/staging/stg_customers.sql": None}).diff().relations
+    assert (removed.label, removed.breaks[0]) == ("stg_customers", "customers")

@@ -128,7 +128,8 @@ def test_which_dashboards_are_reached(repo, middle, edits, is_reached):
 
 
 def test_the_formulas_of_a_broken_model_are_folded(shop):
-    comment = review_of(shop.write({"models/staging/stg_payments.sql": None})).comment()
+    shop.write({"models/staging/stg_payments.sql": None}).edit("models/marts/orders.sql", "sum(", "max(")
+    comment = review_of(shop).comment()
     assert "<summary>Value changes (" in comment and "#### Value changes" not in comment
     assert "stg_payments (removed)" in comment and "orders (breaks)" in comment
 

@@ -139,7 +139,7 @@ def _modified(
     edit.differing = {name: _how(texts) for name, texts in found.columns.items()}
     if found and edit.is_edited:
         found = moves.without_moved_logic(found, old, new, touched)
-    elif new.outcome.problems != old.outcome.problems and new.outcome.problems:
+    elif _is_newly_broken(old, new):
         found = Differences()  # it is broken, which is another thing than changed
     for name, texts in found.columns.items():
         how = _how(texts)
@@ -153,6 +153,12 @@ def _modified(
     if blind and (change.causes or (is_rewritten and not _is_only_reformatted(old, new))):
         change.note = f"{blind[0].reason}. {blind[0].remedy}"
     return edit
+
+
+def _is_newly_broken(old: Version, new: Version) -> bool:
+    # A ref that is lost may be in a package that is not installed, where it would mean something else.
+    has_lost_a_parent = len(new.outcome.lost) > len(old.outcome.lost) and not new.project.lacks_a_package
+    return has_lost_a_parent or bool(new.outcome.problems and new.outcome.problems != old.outcome.problems)
 
 
 def _is_only_reformatted(old: Version, new: Version) -> bool:

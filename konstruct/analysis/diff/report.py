@@ -26,7 +26,11 @@ _PROJECT_FILES = (PROJECT_FILE, LOCK_FILE, SAVED_SOURCES, "konstruct.toml", *DEP
 def diff(sides: Sides) -> Diff:
     edits = edits_of(sides)
     broken = []
+    removed = [edit.change for edit in edits if edit.pair.new is None]
     for found in breaks_of(sides, edits):
+        for change in removed if found.defect.kind == "lost" else []:
+            if f".{found.defect.name}".endswith(f".{change.label}"):
+                change.breaks.append(found.defect.node.label)
         broken += [found.defect.node.id] if found.defect.node.kind in RELATION_KINDS else []
         for column in found.culprit.change.columns if found.culprit else []:
             if column.column == found.column and found.defect.node.label not in column.breaks:

@@ -68,6 +68,7 @@ class RelationChange(Record):
     data_changed: bool = False  # a seed's rows
     added_english: list[str] = field(default_factory=list)  # each of `conditions_added`, where a diff has worded them
     removed_english: list[str] = field(default_factory=list)
+    breaks: list[str] = field(default_factory=list)  # what still reads a removed relation
 
     @property
     def rows_changed(self) -> bool:
@@ -260,6 +261,7 @@ def changes_view(relations: Sequence[RelationChange]) -> list[Block]:
             ]
             lines += [Branch("the seed's data changed")] if relation.data_changed else []
             branches.append(Branch([Span(*_MARKS["changed"]), "rows"], lines + _impact_view(relation.rows_impact)))
+        branches += [Branch([Span("still read by ", "bad"), joined(relation.breaks)])] if relation.breaks else []
         branches += [Branch([dim("setting "), name(setting)]) for setting in relation.settings]
         branches += [Branch([Span("? unknown: ", "warning"), relation.note])] if relation.note else []
         blocks.append(Outline(branches))
