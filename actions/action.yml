@@ -23,6 +23,12 @@ inputs:
   comment:
     description: Keep a comment for each project on the pull request.
     default: "true"
+  effect:
+    description: Run both versions of each change on the warehouse, and put the difference in the comment.
+    default: "false"
+  warehouse:
+    description: For `effect`, a DuckDB file, or a postgresql:// URL from a secret.
+    default: ""
   cache:
     description: Keep Konstruct's environment and cache between runs.
     default: "true"
@@ -119,12 +125,30 @@ runs:
         key: konstruct-${{ steps.plan.outputs.version }}-${{ steps.plan.outputs.scope }}-${{ steps.plan.outputs.call }}
         restore-keys: konstruct-${{ steps.plan.outputs.version }}-${{ steps.plan.outputs.scope }}-
 
+    # Without the driver the comment says that the effect was not measured, and the verdict stands.
+    - id: driver
+      name: Install the Postgres driver
+      if: inputs.effect != 'false' && inputs.warehouse != ''
+      shell: bash
+      env:
+        KONSTRUCT_WAREHOUSE: ${{ inputs.warehouse }}
+        ACTION_PATH: ${{ github.action_path }}
+        VENV: ${{ steps.plan.outputs.home }}/venv
+      run: |
+        case "$KONSTRUCT_WAREHOUSE" in *://*) ;; *.duckdb | *.db) exit 0 ;; esac
+        cd "$ACTION_PATH/.."
+        unset KONSTRUCT_WAREHOUSE
+        unset PYTHONPATH PYTHONHOME PIP_USER PIP_TARGET PIP_PREFIX PIP_PYTHON PIP_CONSTRAINT PIP_REQUIRE_HASHES
+        "$VENV/bin/python" -I -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+          'psycopg[binary]' || echo "::warning title=Konstruct::The Postgres driver could not be installed."
+
     - id: check
       name: Check the change
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         KONSTRUCT_GITHUB_TOKEN: ${{ inputs.token }}
+        KONSTRUCT_WAREHOUSE: ${{ inputs.warehouse }}
         XDG_CACHE_HOME: ${{ steps.plan.outputs.home }}/cache
         INPUT_VENV: ${{ steps.plan.outputs.home }}/venv
         INPUT_REPORT: ${{ steps.plan.outputs.home }}/${{ steps.plan.outputs.call }}/report.md
@@ -134,6 +158,7 @@ runs:
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_INSTALL_PACKAGES: ${{ inputs.install-packages }}
         INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_EFFECT: ${{ inputs.effect }}
       run: |
         flags=("--report=$INPUT_REPORT")
         each_line() {
@@ -155,6 +180,7 @@ runs:
         switch strict "$INPUT_STRICT" --strict ""
         switch install-packages "$INPUT_INSTALL_PACKAGES" --install-packages ""
         switch comment "$INPUT_COMMENT" --comment --no-comment
+        switch effect "$INPUT_EFFECT" --effect ""
         exec "$INPUT_VENV/bin/python" -I -m konstruct ci "${flags[@]}"
 
     # A change that fails is the one most likely to be pushed again.

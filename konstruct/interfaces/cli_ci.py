@@ -28,6 +28,13 @@ def ci(
     ] = False,
     report: Annotated[Path | None, typer.Option(help="Write the whole report to this file, as Markdown.")] = None,
     comment: Annotated[bool, typer.Option(help="On GitHub, comment on the pull request.")] = True,
+    effect: Annotated[bool, typer.Option("--effect", help="Say what the change does on today's data.")] = False,
+    warehouse: Annotated[
+        str | None,
+        typer.Option(
+            envvar="KONSTRUCT_WAREHOUSE", help="With --effect, a DuckDB file. Give a postgresql:// URL in the variable."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run diff, gate and the lock and receipt checks on the checked-out commit, and report to GitHub if run there."""
@@ -35,4 +42,5 @@ def ci(
     from konstruct.interfaces.ci.judging import Options
 
     options = Options(projects or [], base, repositories or [], strict, install_packages, comment, report)
+    options.effect, options.warehouse = effect, (warehouse or "").strip()
     raise typer.Exit(main(options, as_json=as_json))

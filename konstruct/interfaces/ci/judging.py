@@ -17,6 +17,7 @@ from konstruct.engine.config import RepositoryConfig
 from konstruct.engine.git import find_repository
 from konstruct.engine.snapshot import commit_tree
 from konstruct.engine.workspace import OUT_DIR, open_workspace
+from konstruct.interfaces.ci import effect
 from konstruct.interfaces.ci.base import find_base
 from konstruct.interfaces.ci.event import CiError, Event
 from konstruct.interfaces.ci.log import Log
@@ -40,6 +41,8 @@ class Options:
     install_packages: bool = False
     comment: bool = True
     report: Path | None = None
+    effect: bool = False
+    warehouse: str = field(default="", repr=False)
 
 
 @dataclass
@@ -52,6 +55,7 @@ class _Change:
 
 
 def judge(options: Options, event: Event | None, log: Log) -> Run:
+    effect.hide(options.warehouse)
     if event and event.name == "push" and event.field("deleted"):
         return Run(notes=["This push deletes a branch, so there is nothing to check."])
     remote = _open(options, event, log)
@@ -83,6 +87,8 @@ def judge(options: Options, event: Event | None, log: Log) -> Run:
         for name, path in others.items():
             _prepare_other(name, path, installer, run)
         run.reviews = [_guarded_review(change, root, options, installer) for root in roots]
+        if options.effect:
+            effect.add_effects(run, repository.top, options.warehouse, event, log)
     if not options.projects and len(roots) > 1 and roots[-1] == "":
         _settle_the_top(run, keep=is_top_asked_for)
     if run.exit_code != 2:
