@@ -1,0 +1,161 @@
+"""Checks keys and relationships over whole tables, with one aggregate query for each."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from konstruct.analysis.integrity.results import KeyCheck, LinkCheck
+from konstruct.sandbox.base import Column, StatementError
+from konstruct.sandbox.quoting import quote
+from konstruct.semantics.ontology import Key, Relationship, derive
+
+if TYPE_CHECKING:
+    from konstruct.sandbox.bench import Bench
+
+_STEP = "Checking keys and relationships"
+
+
+@dataclass(frozen=True)
+class _Counts:
+    rows: int
+    nulls: int
+    duplicates: int
+
+
+@dataclass
+class _End:
+    label: str  # the relation's
+    table: str
+    columns: list[Column]
+
+
+def check_ontology(bench: Bench, only: Collection[str] | None = None) -> tuple[list[KeyCheck], list[LinkCheck]]:
+    """With `only`, those whose tables are all among these relation ids."""
+    graph, ontology, checker = bench.graph, derive(bench.graph), _Checker(bench)
+    wanted = {node.id for node in graph.relations()} if only is None else set(only)
+    keys = [(entity, key) for entity in ontology.entities for key in entity.relation_keys if key.relation in wanted]
+    links = [link for link in ontology.relationships if all(graph.nodes[c].parent in wanted for c in link.pairs[0])]
+    total = len(keys) + len(links)
+    key_checks, link_checks = [], []
+    for done, (entity, key) in enumerate(keys):
+        bench.progress(_STEP, done, total)
+        key_checks.append(checker.key(entity.name, key))
+    for done, link in enumerate(links, len(keys)):
+        bench.progress(_STEP, done, total)
+        link_checks.append(checker.link(link))
+    bench.progress(_STEP, total, total)
+    return key_checks, link_checks
+
+
+@dataclass
+class _Checker:
+    bench: Bench
+    _counted: dict[frozenset[str], _Counts | StatementError] = field(default_factory=dict)
+
+    def key(self, entity: str, key: Key) -> KeyCheck:
+        check = KeyCheck(entity, key.label, "skipped", id=key.columns[0])
+        try:
+            counts = self._counts(key.columns)
+        except StatementError as error:
+            return replace(check, reason=str(error))
+        if not counts.rows:
+            return replace(check, reason=f"{self._end(key.columns).label} has no rows")
+        check.rows, check.nulls, check.duplicates = counts.rows, counts.nulls, counts.duplicates
+        check.state = "failed" if counts.nulls or counts.duplicates else "confirmed"
+        check.broken = bool((counts.duplicates and key.promises_unique) or (counts.nulls and key.promises_values))
+        return check
+
+    def link(self, link: Relationship) -> LinkCheck:
+        check = LinkCheck(link.source, link.target, link.via, "skipped", columns=link.pairs[0])
+        check.one_to_one = "skipped" if link.cardinality == "one-to-one" else None
+        referring, referred = zip(*link.pairs, strict=True)
+        try:
+            source, target = self._end(referring), self._end(referred)
+            key = self._counts(referred)
+            own = self._counts(referring) if check.one_to_one else None
+            values, orphans = map(int, self._row(_orphans_sql(source, target)))
+        except StatementError as error:
+            return replace(check, reason=str(error))
+        if not values:
+            return replace(check, reason=f"no row of {source.label} has a value to look for")
+        check.values, check.orphans, check.broken = values, orphans, bool(orphans) and link.promises_match
+        if not orphans and (key.duplicates or key.nulls):
+            check.reason = f"the key in {target.label} {'repeats' if key.duplicates else 'has nulls'}"
+        check.state = "failed" if orphans or check.reason else "confirmed"
+        if own:
+            check.one_to_one = "failed" if own.duplicates or own.nulls else "confirmed"
+        return check
+
+    def _end(self, columns: Sequence[str]) -> _End:
+        bench, graph = self.bench, self.bench.graph
+        if bench.sandbox.is_sample:
+            raise StatementError(f"it takes whole tables, and only a sample of {bench.sandbox.label} is read")
+        relation = graph.nodes[str(graph.nodes[columns[0]].parent)]
+        if (target := bench.target(relation.id)) is None:
+            raise StatementError(f"the project does not declare {graph.label(relation)}. Add it as a source")
+        table = bench.table(target)
+        try:
+            return _End(graph.label(relation), table, [bench.column(table, graph.nodes[c].name) for c in columns])
+        except StatementError as error:
+            raise StatementError(f"{graph.label(relation)}: {error}") from None
+
+    def _counts(self, columns: Sequence[str]) -> _Counts:
+        """A key is counted once, however many relationships lead to it."""
+        key = frozenset(columns)
+        if key not in self._counted:
+            try:
+                self._counted[key] = _Counts(*map(int, self._row(_counts_sql(self._end(columns)))))
+            except StatementError as error:
+                self._counted[key] = error
+        if isinstance(found := self._counted[key], StatementError):
+            raise found
+        return found
+
+    def _row(self, sql: str) -> tuple[int, ...]:
+        try:
+            return self.bench.sandbox.row(sql)
+        except StatementError as error:
+            if "[sandbox]" in str(error):
+                raise
+            # A view may fail on one of its rows, and the warehouse's message then quotes the value.
+            raise StatementError("the warehouse could not read every row. `dbt test` shows its message") from None
+
+
+def _places(end: _End) -> list[str]:
+    return [f"k{position}" for position in range(len(end.columns))]
+
+
+def _selected(end: _End, as_text: Sequence[bool] = ()) -> str:
+    values = [f"t.{quote(column.name)}" for column in end.columns]
+    values = [f"cast({value} as text)" if as_text and as_text[n] else value for n, value in enumerate(values)]
+    return f"select {', '.join(f'{v} as {k}' for v, k in zip(values, _places(end), strict=True))} from {end.table} as t"
+
+
+def _counts_sql(end: _End) -> str:
+    places, is_null = ", ".join(_places(end)), " or ".join(f"{place} is null" for place in _places(end))
+    # dbt's `unique` passes over NULLs, and its tests of several columns take them as equal.
+    repeats = "n > 1 and k0 is not null" if len(end.columns) == 1 else "n > 1"
+    return (
+        f"select coalesce(sum(n), 0), coalesce(sum(n) filter (where {is_null}), 0), count(*) filter (where {repeats})"
+        f" from (select {places}, count(*) as n from ({_selected(end)}) as s group by {places}) as g"
+    )
+
+
+def _orphans_sql(source: _End, target: _End) -> str:
+    as_text = [not _are_comparable(a, b) for a, b in zip(source.columns, target.columns, strict=True)]
+    places = _places(source)
+    return (
+        f"select count(*), count(*) filter (where k.k0 is null) from ({_selected(source, as_text)}) as r"
+        f" left join (select distinct * from ({_selected(target, as_text)}) as s) as k"
+        f" on {' and '.join(f'r.{place} = k.{place}' for place in places)}"
+        f" where {' and '.join(f'r.{place} is not null' for place in places)}"
+    )
+
+
+def _are_comparable(a: Column, b: Column) -> bool:
+    """Others are compared as text, since one engine would refuse and the other fail on the first odd value."""
+    if a.kind == "other" or b.kind == "other":
+        return a.type == b.type
+    return a.kind == b.kind or (a.is_number and b.is_number) or {a.kind, b.kind} == {"date", "timestamp"}

@@ -1,0 +1,63 @@
+"""The ontology of a graph."""
+
+from __future__ import annotations
+
+from konstruct.core.graph import Graph
+from konstruct.semantics.ontology import keys, marks
+from konstruct.semantics.ontology.entities import entities_of
+from konstruct.semantics.ontology.promises import Columns, Reference
+from konstruct.semantics.ontology.records import Ontology, Relationship
+from konstruct.semantics.ontology.references import add_guessed_keys, references_of
+from konstruct.semantics.ontology.survey import Survey, survey_of
+
+
+def derive(graph: Graph) -> Ontology:
+    """Entities and relationships from the graph alone, with whatever `mark` recorded in it. Each call makes its own."""
+    survey = survey_of(graph)
+    holdings = keys.holdings_of(survey)
+    references = references_of(survey, holdings)
+    namesakes = add_guessed_keys(survey, holdings, references)
+    by_domain = entities_of(survey, holdings, references)
+
+    def name_of(end: Columns) -> str:
+        relation = survey.owner(end[0])
+        holding = holdings.get(relation.id) or namesakes.get(relation.id)
+        return by_domain[holding.domain].name if holding and holding.domain in by_domain else keys.subject(relation)
+
+    relationships = []
+    for reference in references:
+        source, target = name_of(reference.columns), name_of(reference.to)
+        # Joining two tables of customers by their key does not relate one customer to another.
+        holding = holdings.get(survey.owner(reference.columns[0]).id) or namesakes.get(
+            survey.owner(reference.columns[0]).id
+        )
+        is_by_key = holding and any(
+            set(key) <= set(reference.columns) for key in (holding.key.columns, *holding.others)
+        )
+        if reference.is_declared or not (source == target and is_by_key):
+            relationships.append(_relationship(survey, reference, source, target))
+    unique = (key for own in survey.promises.uniques.values() for key in own if len(key) == 1)
+    ontology = Ontology(
+        sorted({entity.name: entity for entity in by_domain.values()}.values(), key=lambda entity: entity.name),
+        relationships=sorted(relationships, key=lambda found: (found.source, found.target, found.via)),
+        unique_ids=frozenset().union(*unique),
+    )
+    marks.apply(graph, ontology)
+    return ontology
+
+
+def _relationship(survey: Survey, reference: Reference, source: str, target: str) -> Relationship:
+    pairs = list(zip(reference.columns, reference.to, strict=True))
+    cardinality = "one-to-one" if survey.is_unique(reference.columns) else "many-to-one"
+    return Relationship(
+        source,
+        target,
+        " and ".join(f"{survey.label((column,))} = {survey.label((to,))}" for column, to in pairs),
+        cardinality if survey.is_unique(reference.to) else None,
+        reference.is_tested,
+        reference.evidence,
+        "declared" if reference.is_declared else "inferred",
+        columns=pairs[0],
+        pairs=pairs,
+        promises_match=reference.is_strict,
+    )

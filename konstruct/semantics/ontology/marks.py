@@ -1,0 +1,59 @@
+"""What checks on the data found, kept in the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from konstruct.core.graph import Graph
+from konstruct.semantics.ontology.records import Ontology
+
+_MARKS = "integrity"
+
+
+class Check(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def mark(graph: Graph, keys: Iterable[Check | Mapping[str, Any]], links: Iterable[Check | Mapping[str, Any]]) -> None:
+    """Records checks in `graph.meta`, in place of all earlier ones, for `derive` to show.
+
+    Each is a `KeyCheck` or `LinkCheck` of `konstruct.analysis.integrity`, or the plain dict that its `to_dict` gives.
+    The caller leaves out those that have lapsed. A skipped one records nothing.
+    """
+    marks = {"keys": _by("column", keys), "links": _by("via", links)}
+    graph.meta.pop(_MARKS, None)
+    graph.meta |= {_MARKS: marks} if any(marks.values()) else {}
+
+
+def _by(name: str, checks: Iterable[Check | Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    plain = (check if isinstance(check, Mapping) else check.to_dict() for check in checks)
+    return {
+        check[name]: {field: check[field] for field in ("state", "detail", "one_to_one") if check.get(field)}
+        for check in plain
+        if check["state"] in ("confirmed", "failed")
+    }
+
+
+def apply(graph: Graph, ontology: Ontology) -> None:
+    marks = graph.meta.get(_MARKS, {"keys": {}, "links": {}})
+    for entity in ontology.entities:
+        if found := {label: marks["keys"][label] for label in entity.keys if label in marks["keys"]}:
+            entity.check = "failed" if any(own["state"] == "failed" for own in found.values()) else "confirmed"
+            entity.evidence += [_evidence(label, own) for label, own in found.items()]
+            if entity.check == "confirmed" and len(found) == len(entity.keys):
+                entity.confidence = "verified"
+    for relationship in ontology.relationships:
+        if own := marks["links"].get(relationship.via):
+            relationship.check = own["state"]
+            relationship.evidence.append(_evidence("it", own))
+            if own["state"] == "confirmed":
+                relationship.confidence = "verified"
+                relationship.cardinality = relationship.cardinality or "many-to-one"
+            if own.get("one_to_one") == "failed" and relationship.cardinality:
+                relationship.cardinality = "many-to-one"
+
+
+def _evidence(what: str, own: Mapping[str, Any]) -> str:
+    verdict = "confirmed" if own["state"] == "confirmed" else "did not confirm"
+    return f"konstruct verify {verdict} {what}" + (f": {own['detail']}" if "detail" in own else "")

@@ -1,0 +1,81 @@
+"""Which columns refer to which, by the project's word or by its joins."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from konstruct.core.names import joined
+from konstruct.semantics.ontology import keys
+from konstruct.semantics.ontology.keys import Holding
+from konstruct.semantics.ontology.promises import Columns, Reference
+from konstruct.semantics.ontology.survey import Survey
+
+
+def references_of(survey: Survey, holdings: dict[str, Holding]) -> list[Reference]:
+    """One for each pair of ends, with all that speaks for it."""
+    found: dict[frozenset[tuple[str, str]], Reference] = {}
+    for new in survey.promises.references:
+        known = found.setdefault(frozenset(zip(new.columns, new.to, strict=True)), replace(new, evidence=[]))
+        known.evidence += new.evidence
+        known.is_strict |= new.is_strict
+        known.is_tested |= new.is_tested
+    models: dict[frozenset[tuple[str, str]], dict[str, None]] = {}
+    for join in survey.joins:
+        ways = [_onto_key(survey, holdings, a, b) for a, b in ((join.left, join.right), (join.right, join.left))]
+        # Where each side is its own relation's key, nothing says which of them refers to the other.
+        if all(ways):
+            ways = [way for way in ways if way and _is_borrowed(survey, way.columns, way.to)]
+        for way in filter(None, ways):
+            pairs = frozenset(zip(way.columns, way.to, strict=True))
+            found.setdefault(pairs, way)
+            models.setdefault(pairs, {})[join.model] = None
+    for pairs, labels in models.items():
+        found[pairs].evidence.append(f"a join in {joined(sorted(labels), 3)}")
+    return [reference for reference in found.values() if reference.columns != reference.to]
+
+
+def _is_borrowed(survey: Survey, columns: Columns, to: Columns) -> bool:
+    def is_own(key: Columns) -> bool:
+        return any(keys.is_own_id(survey, root) for root in keys.domain_of(survey, key))
+
+    return is_own(to) and not is_own(columns)
+
+
+def _onto_key(survey: Survey, holdings: dict[str, Holding], columns: Columns, to: Columns) -> Reference | None:
+    """The part of a join that matches a key of the relation that `to` is in."""
+    matched, relation = dict(zip(to, columns, strict=True)), survey.owner(to[0])
+    if holding := holdings.get(relation.id):
+        candidates = [holding.key.columns, *holding.others]
+    elif relation.kind == "snapshot" or len(keys.unscoped(survey, to)) > 1:
+        candidates = []
+    else:
+        candidates = [to] if keys.is_own_id(survey, keys.unscoped(survey, to)[0]) else []
+    key = next((key for key in candidates if matched.keys() >= set(key)), None)
+    if key is None:
+        return None
+    key = (*keys.unscoped(survey, key), *(column for column in key if column not in keys.unscoped(survey, key)))
+    return Reference(tuple(matched[column] for column in key), key)
+
+
+def add_guessed_keys(survey: Survey, holdings: dict[str, Holding], references: list[Reference]) -> dict[str, Holding]:
+    """Gives each end that has no key the one that its names suggest.
+
+    Where that column is carried from or to a better known key, it is returned instead, only to name the end.
+    """
+    known = {holding.domain for holding in holdings.values()}
+    namesakes = {}
+    ends = {survey.owner(end[0]).id: end for found in references for end in (found.columns, found.to)}
+    targets = {survey.owner(found.to[0]).id: found.to for found in references}
+    for relation, end in (ends | targets).items():
+        columns = [*end, *(column.id for column in survey.graph.columns_of(relation))]
+        own = next((column for column in columns if keys.is_own_id(survey, column)), None)
+        if relation not in holdings and own:
+            holding = keys.guessed(survey, own)
+            scope = [column for column in end if column not in keys.unscoped(survey, end)]
+            holding.key.columns += tuple(scope)
+            holding.key.label = survey.label(holding.key.columns)
+            if holding.domain in known or survey.graph.nodes[relation].kind == "snapshot":
+                namesakes[relation] = holding
+            else:
+                holdings[relation] = holding
+    return namesakes
