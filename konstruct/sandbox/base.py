@@ -90,6 +90,10 @@ class Sandbox(ABC):
         self._check_size(len(result.rows))
         return result
 
+    def scan(self, sql: str) -> Rows:
+        """As `query`, for a small answer from one pass over a large table, which is not kept in memory. No copies."""
+        return self.query(sql)
+
     def row(self, sql: str) -> tuple[Any, ...]:
         """The one row of a query that aggregates."""
         return self.query(sql).rows[0]

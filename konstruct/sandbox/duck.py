@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -16,6 +18,7 @@ _NO_EXTENSIONS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,  # or a table's name could stand for a Python variable
 }
+_SCAN_MB = 16 * max(os.cpu_count() or 1, 2)  # enough for each thread's blocks and its table of groups
 
 
 class DuckDBSandbox(Sandbox):
@@ -24,6 +27,8 @@ class DuckDBSandbox(Sandbox):
     def __init__(self, path: Path | None, limits: Limits, label: str, attach: Mapping[str, Path] | None = None) -> None:
         """With no `path` it has no tables. `attach` has further files, by the name that SQL calls them."""
         super().__init__(label, limits)
+        self._path, self._others = path, attach
+        self._lean: DuckDBSandbox | None = None
         # A stored view may name its own file's stem, and the database in memory takes the name `memory`.
         files = {path.stem: path, **(attach or {})} if path else {}
         self._connection = duckdb.connect(":memory:", config=_NO_EXTENSIONS)
@@ -54,6 +59,19 @@ class DuckDBSandbox(Sandbox):
                 ) from None
             raise SandboxError(f"{file} cannot be opened as a DuckDB database: {_first_line(error)}") from None
 
+    def scan(self, sql: str) -> Rows:
+        """DuckDB keeps each block that it reads until it meets its memory limit, which is locked once it is set."""
+        if self._path is None or self.limits.memory_mb <= _SCAN_MB:
+            return self.query(sql)
+        if self._lean is None:
+            self._lean = DuckDBSandbox(self._path, replace(self.limits, memory_mb=_SCAN_MB), self.label, self._others)
+        try:
+            return self._lean.query(sql)
+        except StatementError as error:
+            if error.args != self._lean._out_of_memory().args:
+                raise
+        return self.query(sql)
+
     def _fetch(self, sql: str, most_rows: int) -> Rows:
         return self._run(self._limited(sql, most_rows))
 
@@ -73,6 +91,8 @@ class DuckDBSandbox(Sandbox):
         self._connection.execute(f"drop table if exists temp.{copy.name}")
 
     def close(self) -> None:
+        if self._lean is not None:
+            self._lean.close()
         self._connection.close()
 
     def _run(self, sql: str, parameters: Sequence[object] = ()) -> Rows:

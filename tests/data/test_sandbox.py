@@ -244,3 +244,13 @@ def test_another_warehouse_is_sampled_into_duckdb(repo, monkeypatch):
             (0,),
         ]
     assert asked == ["db.s.loans", "closed"]
+
+
+def test_a_scan_has_little_memory_unless_it_needs_more(repo, duck, monkeypatch):
+    monkeypatch.setattr("konstruct.sandbox.duck._SCAN_MB", 16)
+    duck.build(repo)
+    with repo.project._bench(duck.address) as bench:
+        assert bench.sandbox.scan("select current_setting('memory_limit') from loans limit 1").rows == [("15.2 MiB",)]
+        assert bench.sandbox.scan("select count(distinct n) from range(2000000) as t(n)").rows == [(2_000_000,)]
+        with pytest.raises(Unbuilt):
+            bench.sandbox.scan("select count(*) from nothing")
