@@ -77,7 +77,7 @@ def _scanned(sandbox: Sandbox, totals: Sequence[Total]) -> dict[Total, Days]:
         places[total] = [aggregates.setdefault(part, 2 * len(days) + len(aggregates)) for part in parts]
     inner = [f"{day} as d{n}" for n, day in enumerate(days)] + [f"{sql} as {name}" for sql, name in values.items()]
     keys = [f"grouping(d{n}), cast(d{n} as text)" for n in range(len(days))]
-    rows = sandbox.query(
+    rows = sandbox.scan(
         f"select {', '.join([*keys, *aggregates])}"
         f" from (select {', '.join(inner)} from {totals[0].table} as t{f' where {shared}' if shared else ''}) as s"
         + (f" group by grouping sets ({', '.join(sets)})" if days else "")
