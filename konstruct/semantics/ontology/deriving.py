@@ -19,22 +19,27 @@ def derive(graph: Graph) -> Ontology:
     namesakes = add_guessed_keys(survey, holdings, references)
     by_domain = entities_of(survey, holdings, references)
 
+    holders = holdings | namesakes
+
     def name_of(end: Columns) -> str:
         relation = survey.owner(end[0])
-        holding = holdings.get(relation.id) or namesakes.get(relation.id)
+        holding = holders.get(relation.id)
         return by_domain[holding.domain].name if holding and holding.domain in by_domain else keys.subject(relation)
 
+    def domains_of(reference: Reference) -> tuple[Columns, Columns]:
+        return keys.domain_of(survey, reference.columns), keys.domain_of(survey, reference.to)
+
+    from_entities = {domains_of(found) for found in references if survey.owner(found.columns[0]).id in holders}
     relationships = []
     for reference in references:
         source, target = name_of(reference.columns), name_of(reference.to)
-        # Joining two tables of customers by their key does not relate one customer to another.
-        holding = holdings.get(survey.owner(reference.columns[0]).id) or namesakes.get(
-            survey.owner(reference.columns[0]).id
-        )
-        is_by_key = holding and any(
-            set(key) <= set(reference.columns) for key in (holding.key.columns, *holding.others)
-        )
-        if reference.is_declared or not (source == target and is_by_key):
+        if holding := holders.get(survey.owner(reference.columns[0]).id):
+            # Joining two tables of customers by their key does not relate one customer to another.
+            own = (set(keys.unscoped(survey, key)) for key in (holding.key.columns, *holding.others))
+            adds_nothing = source == target and any(key <= set(reference.columns) for key in own)
+        else:
+            adds_nothing = domains_of(reference) in from_entities
+        if reference.is_declared or not adds_nothing:
             relationships.append(_relationship(survey, reference, source, target))
     unique = (key for own in survey.promises.uniques.values() for key in own if len(key) == 1)
     ontology = Ontology(

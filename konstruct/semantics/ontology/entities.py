@@ -90,13 +90,9 @@ def _name(survey: Survey, group: _Group) -> str:
         column = survey.graph.nodes[keys.unscoped(survey, holding.key.columns)[0]]
         is_about = nouns.is_about(keys.subject(survey.owner(column.id)), holding.name)
         is_spelt_out = nouns.identified(column.name, "") == holding.name
-        return (
-            keys.is_own_id(survey, holding.domain[0]),
-            is_about,
-            is_spelt_out,
-            votes[holding.name],
-            -len(holding.name),
-        )
+        is_first_hand = keys.is_own_id(survey, holding.domain[0])
+        is_declared = holding.key.basis == "declared"
+        return is_first_hand, is_about, is_declared, votes[holding.name], is_spelt_out, -len(holding.name)
 
     return max(group, key=weight).name
 

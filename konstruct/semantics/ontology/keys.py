@@ -58,8 +58,10 @@ def holdings_of(survey: Survey) -> dict[str, Holding]:
 
 
 def guessed(survey: Survey, column: str) -> Holding:
-    label = survey.label((column,))
-    key = Key(survey.owner(column).id, (column,), label, "inferred", [f"the name of {label}"])
+    """A key that only its name speaks for."""
+    relation = survey.owner(column).id
+    columns = tuple(dict.fromkeys([column, *(c.id for c in survey.graph.columns_of(relation) if c.name in _SCOPES)]))
+    key = Key(relation, columns, survey.label(columns), "inferred", [f"the name of {survey.label((column,))}"])
     return Holding(key, str(identified(survey, column)), domain_of(survey, (column,)))
 
 
@@ -81,14 +83,14 @@ class _Chooser:
         ranked = sorted(filter(self._may_be_key, least), key=self._rank)
         term, columns = self._of_entity_term(relation, ranked)
         grains = self._of_grains(relation)
-        columns = columns or (ranked[0].columns if ranked else next(iter(grains), None))
-        if columns is None:
+        columns = columns or next(iter([*(unique.columns for unique in ranked), *grains]), ())
+        if not columns:
             return None
         unique = uniques.get(frozenset(columns), Unique(columns))
         basis = "declared" if unique.is_declared or term else "proved" if unique.evidence else "inferred"
         evidence = [*unique.evidence, *([f"the term '{term.name}'"] if term else []), *grains.get(columns, [])]
         key = Key(relation.id, columns, survey.label(columns), basis, evidence)
-        key.promises_unique = unique.is_strict or (term is not None and not unique.is_declared and not unique.evidence)
+        key.promises_unique = unique.is_strict
         key.promises_values = survey.promises.never_null.issuperset(columns)
         name = self._name(columns)
         others = [other.columns for other in ranked if other.columns != columns and self._name(other.columns) == name]
@@ -159,15 +161,19 @@ class _Chooser:
 
     def _is_meant_as_key(self, term: Node, column: Node, ranked: list[Unique]) -> bool:
         """A term may also be bound to the columns that refer to its entity, and to those that describe it."""
-        survey, bound = self.survey, business.bound_to(self.graph, term)
-        is_identifier = identified(survey, column.id) is not None
+        survey = self.survey
         if is_own_id(survey, column.id):
             return not ranked or survey.is_unique((column.id,))
         if ranked:
             return ranked[0].columns == (column.id,)
-        has_own_id = any(is_own_id(survey, other.id) for other in self.graph.columns_of(str(column.parent)))
-        is_listed = nouns.is_about(subject(survey.owner(column.id)), nouns.noun(term.name))
-        return not has_own_id and (len(bound) == 1 or (is_identifier and is_listed))
+        identifiers = [c.id for c in self.graph.columns_of(str(column.parent)) if identified(survey, c.id)]
+        if any(is_own_id(survey, other) for other in identifiers):
+            return False
+        others = [other for other in business.bound_to(self.graph, term) if other is not column]
+        if not others or nouns.is_about(subject(survey.owner(column.id)), nouns.noun(term.name)):
+            return not others or column.id in identifiers
+        has_a_home = any(o.kind != "column" or is_own_id(survey, o.id) or survey.is_unique((o.id,)) for o in others)
+        return identifiers == [column.id] and not has_a_home
 
     def _of_grains(self, relation: Node) -> dict[Columns, list[str]]:
         found: dict[Columns, list[str]] = {}

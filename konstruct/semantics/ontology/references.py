@@ -19,18 +19,20 @@ def references_of(survey: Survey, holdings: dict[str, Holding]) -> list[Referenc
         known.evidence += new.evidence
         known.is_strict |= new.is_strict
         known.is_tested |= new.is_tested
-    models: dict[frozenset[tuple[str, str]], dict[str, None]] = {}
+    by_ends: dict[frozenset[tuple[str, str]], list[tuple[Reference, str]]] = {}
     for join in survey.joins:
         ways = [_onto_key(survey, holdings, a, b) for a, b in ((join.left, join.right), (join.right, join.left))]
         # Where each side is its own relation's key, nothing says which of them refers to the other.
         if all(ways):
             ways = [way for way in ways if way and _is_borrowed(survey, way.columns, way.to)]
         for way in filter(None, ways):
-            pairs = frozenset(zip(way.columns, way.to, strict=True))
-            found.setdefault(pairs, way)
-            models.setdefault(pairs, {})[join.model] = None
-    for pairs, labels in models.items():
-        found[pairs].evidence.append(f"a join in {joined(sorted(labels), 3)}")
+            ends = frozenset(zip(way.columns, keys.unscoped(survey, way.to), strict=False))
+            by_ends.setdefault(ends, []).append((way, join.model))
+    for ends, joins in by_ends.items():
+        # A join that leaves out the key's scope is still along the same relationship.
+        way = max((way for way, _ in joins), key=lambda way: len(way.to))
+        known = found.get(ends) or found.setdefault(frozenset(zip(way.columns, way.to, strict=True)), way)
+        known.evidence.append(f"a join in {joined(sorted({model for _, model in joins}), 3)}")
     return [reference for reference in found.values() if reference.columns != reference.to]
 
 
@@ -50,11 +52,11 @@ def _onto_key(survey: Survey, holdings: dict[str, Holding], columns: Columns, to
         candidates = []
     else:
         candidates = [to] if keys.is_own_id(survey, keys.unscoped(survey, to)[0]) else []
-    key = next((key for key in candidates if matched.keys() >= set(key)), None)
-    if key is None:
-        return None
-    key = (*keys.unscoped(survey, key), *(column for column in key if column not in keys.unscoped(survey, key)))
-    return Reference(tuple(matched[column] for column in key), key)
+    for key in candidates:
+        if matched.keys() >= set(needed := keys.unscoped(survey, key)):
+            used = tuple(dict.fromkeys([*needed, *(column for column in key if column in matched)]))
+            return Reference(tuple(matched[column] for column in used), used)
+    return None
 
 
 def add_guessed_keys(survey: Survey, holdings: dict[str, Holding], references: list[Reference]) -> dict[str, Holding]:
@@ -71,9 +73,6 @@ def add_guessed_keys(survey: Survey, holdings: dict[str, Holding], references: l
         own = next((column for column in columns if keys.is_own_id(survey, column)), None)
         if relation not in holdings and own:
             holding = keys.guessed(survey, own)
-            scope = [column for column in end if column not in keys.unscoped(survey, end)]
-            holding.key.columns += tuple(scope)
-            holding.key.label = survey.label(holding.key.columns)
             if holding.domain in known or survey.graph.nodes[relation].kind == "snapshot":
                 namesakes[relation] = holding
             else:

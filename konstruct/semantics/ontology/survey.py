@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.sql import logic, rows, terms
@@ -133,7 +134,7 @@ def _add_proved(survey: Survey, relation: Node, values: dict[str, Term], prover:
         if found and all(found):
             how = f"its {proof.clause}" if proof.clause else f"SQL that repeats no row of {_tables(proof.values)}"
             # A key of one column may be selected under several names.
-            for columns in [(c,) for c in found[0]] if len(found) == 1 else [tuple(own[0] for own in found)]:
+            for columns in product(*(own if len(found) == 1 else own[:1] for own in found)):
                 proved.setdefault(columns, how)
     for columns, how in proved.items():
         # Rows of earlier runs stay in an incremental model, unless they are replaced by this very key.
