@@ -28,7 +28,7 @@ class Step(Record):
     expression: str | None
     conditions: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
-    verified: list[str] = field(default_factory=list)
+    verified: list[str] = field(default_factory=list)  # for each input; empty until `verify` has a result for one
 
 
 @dataclass
@@ -57,12 +57,18 @@ class Explanation(Result):
             key = (step.column.rpartition("#")[0], *step.conditions)
             rows = [] if key in shown else [Branch(dim(condition)) for condition in step.conditions]
             shown.add(key)
-            branches.append(Branch([name(step.label), f" = {step.expression}"], rows))
+            branches.append(Branch([name(step.label), f" = {step.expression}", *_verdict(step)], rows))
         if len(computed) > _MOST_STEPS_SHOWN:
             branches.append(Branch(dim(f"and {len(computed) - _MOST_STEPS_SHOWN:,} more, which --json lists")))
         blocks += [Heading("Step by step", 3), Outline(branches)]
         incomplete = Span("Part of this could not be read, so the formula stops there.", "warning")
         return blocks if self.complete else [*blocks, Paragraph(incomplete)]
+
+
+def _verdict(step: Step) -> list[Span]:
+    confirmed = step.verified.count("confirmed")
+    share = "" if confirmed == len(step.verified) else f"{confirmed} of {len(step.verified)} inputs "
+    return [dim(f"  {share}confirmed" if confirmed else "  not exercised")] if step.verified else []
 
 
 class Explainer:
@@ -155,6 +161,8 @@ class Explainer:
             inputs = [self.graph.label(upstream) for upstream in self._inputs(node)]
             conditions = list(relation.attrs.get("conditions", []))
             steps.append(Step(node.id, self.graph.label(node), relation.kind, expression, conditions, inputs))
+            states = [edge.attrs.get("verified") for edge in self.graph.out_edges(node.id, "derived_from")]
+            steps[-1].verified = [state or "not checked" for state in states] if inputs and any(states) else []
         return steps
 
     def explain(self, column: Node) -> Explanation:

@@ -63,6 +63,7 @@ def item_of(graph: Graph, node: Node, step: Step | None = None) -> Item:
                 step.via.attrs.get("transform"),
                 step.via.attrs.get("role"),
             )
+            item.verified = step.via.attrs.get("verified")
     return item
 
 
@@ -103,6 +104,11 @@ def terms_reached(graph: Graph, start: Node, downstream: list[Step] | None) -> l
                 term.id, replace(item_of(graph, term), depth=depth, role="filter", through=graph.label(node))
             )
     return [found[term.id] for term in business.all_terms(graph) if term.id in found and term is not start]
+
+
+def how_reached(item: Item, otherwise: str) -> str:
+    """As in `direct, confirmed`."""
+    return ", ".join(filter(None, (item.transform or otherwise, item.verified)))
 
 
 def term_line(term: Item) -> Text:

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 
 from konstruct.analysis.items import Item as Item
 from konstruct.analysis.items import find as find
+from konstruct.analysis.items import how_reached, term_line, terms_reached
 from konstruct.analysis.items import item_of as item_of
-from konstruct.analysis.items import term_line, terms_reached
 from konstruct.core.document import (
     Block,
     Branch,
@@ -90,7 +90,7 @@ class Walk(Result):
         blocks: list[Block] = [Heading([title, name(self.target.label)]), Paragraph(self.summary())]
         drawn = self.columns if self.target.kind in ("column", "term") else self.relations
         root = Branch(name(self.target.label))
-        branches = {item.id: Branch([name(item.label), dim(f"  {item.transform or item.kind}")]) for item in drawn}
+        branches = {item.id: Branch([name(item.label), dim(f"  {how_reached(item, item.kind)}")]) for item in drawn}
         for node_id, branch in branches.items():
             previous = self.parents.get(node_id) or ""
             above = branches.get(previous) or branches.get(self.owners.get(previous, ""))
@@ -157,7 +157,7 @@ class PathResult(Result):
             return [Paragraph(["There is no path from ", *ends, "."])]
         rows: list[list[Text]] = []
         for step in self.steps:
-            how = "joins, filters or groups" if step.role else step.transform or step.via or ""
+            how = "joins, filters or groups" if step.role else how_reached(step, step.via or "")
             rows.append(
                 [name(step.label), step.kind, dim(how + (", against the flow" if step.direction == "backward" else ""))]
             )

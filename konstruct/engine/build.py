@@ -14,7 +14,7 @@ from konstruct.core.graph import Graph
 from konstruct.core.names import counted, joined
 from konstruct.core.result import Result
 from konstruct.core.tree import join
-from konstruct.engine import evidence, trust
+from konstruct.engine import evidence, trust, verdicts
 from konstruct.engine.cache import open_memo
 from konstruct.engine.config import Config, ConfigError, UntrustedConfig
 from konstruct.engine.edition import Edition
@@ -121,6 +121,7 @@ def build(
         )
         graph.warnings += disagreeing_measures(edition)
         graph.meta = _meta(workspace, config, reading)
+        verdicts.mark(graph, edition, out_dir)
     read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
     hits = sum(project.reused for project in reading.projects)
     kinds = Counter(f"{node.kind}s" for _, node in reading.nodes())

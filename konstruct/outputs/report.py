@@ -28,6 +28,7 @@ def render(graph: Graph) -> str:
         Heading("Coverage"),
         Paragraph(f"Models: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."),
         *_gaps(graph),
+        *_verified(graph),
         *_terms(graph),
         *_most_read(graph),
         *section("Warnings", graph.warnings),
@@ -52,6 +53,18 @@ def _gaps(graph: Graph) -> list[Block]:
             gap = node.attrs.get("gaps", [star])[0]
             rows.append([name(graph.label(node)), node.attrs["status"], gap["reason"], gap["remedy"]])
     return [Table(["Relation", "Status", "Why", "Remedy"], rows)] if rows else []
+
+
+def _verified(graph: Graph) -> list[Block]:
+    if not (found := graph.meta.get("verify")):
+        return []
+    text = (
+        f"In {counted(found['models'], 'model')}: {counted(found['confirmed'], 'edge')} confirmed,"
+        f" {found['not_exercised']:,} not exercised, {counted(found['unexplained'], 'influence')} unexplained."
+        " VERIFY.md lists them."
+    )
+    lapsed = [Paragraph(f"Changed since, and so no longer verified: {joined(found['lapsed'])}.")]
+    return [Heading("Verified on data"), Paragraph(text), *(lapsed if found["lapsed"] else [])]
 
 
 def _terms(graph: Graph) -> list[Block]:

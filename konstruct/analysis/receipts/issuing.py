@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from konstruct.analysis.lock.pins import PinnedTerm
+from konstruct.analysis.lock.pins import Pin, PinnedTerm
 from konstruct.analysis.lock.selection import named_columns
 from konstruct.analysis.lock.upstream import Estate
 from konstruct.analysis.receipts import ledger
@@ -16,8 +16,9 @@ from konstruct.analysis.receipts.records import FORMAT, Build, Receipt, ReceiptE
 from konstruct.analysis.receipts.results import Retirement
 from konstruct.core.errors import QueryError
 from konstruct.core.names import counted, cut
-from konstruct.engine import commits, out_folder
+from konstruct.engine import commits, out_folder, verdicts
 from konstruct.engine.edition import Edition
+from konstruct.engine.graphing import graph_of
 from konstruct.engine.naming import Target
 
 _MOST_CITED = 6
@@ -46,6 +47,7 @@ def issue(
     )
     receipt.pins, receipt.terms = pins, [PinnedTerm.of(terms[name]) for name in sorted(terms)]
     receipt.warnings = [why for name in estate.neighbours if isinstance(why := estate.edition(name), str)]
+    _add_verdicts(own, graph, pins)
     receipt.citation = _citation(receipt)
     receipt.digest = digest(receipt.to_dict())
     return receipt
@@ -59,6 +61,17 @@ def record(own: Edition, out_dir: Path, receipt: Receipt) -> None:
         receipt.warnings.append(
             f"git ignores this receipt, by {rule.partition(chr(9))[0]}. Remove that line to commit it."
         )
+
+
+def _add_verdicts(own: Edition, graph: Path, pins: Sequence[Pin]) -> None:
+    """From verify.json and the files as they are now, which the built graph may be older than."""
+    if not (graph.parent / verdicts.FILE_NAME).is_file():
+        return
+    drawn = graph_of(own.reading, own.workspace.shown)
+    verdicts.mark(drawn, own, graph.parent)
+    for pin in pins:
+        if pin.repository is None and pin.complete and pin.id in drawn.nodes:
+            pin.verified = verdicts.verdict_on(drawn, drawn.nodes[pin.id])
 
 
 def _build(own: Edition, graph: Path, changed_inputs: list[str]) -> Build:

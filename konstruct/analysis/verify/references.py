@@ -1,0 +1,129 @@
+"""Edges from a column that also joins, filters or groups.
+
+A plain perturbation of it changes the rows, and with them every output. So two perturbations are compared with each
+other instead, chosen so that both give the same rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from konstruct.analysis.verify import changes, traits
+from konstruct.analysis.verify.claims import Input, Output
+from konstruct.analysis.verify.findings import Findings
+from konstruct.analysis.verify.traits import GENERATES, GROUPS, JOINS, TESTS
+from konstruct.analysis.verify.trials import Lab, Trial
+from konstruct.sandbox.base import StatementError
+from konstruct.sandbox.quoting import literal, quote
+
+
+def judge_references(lab: Lab, findings: Findings) -> None:
+    done: set[Input] = set()
+    for start in lab.claims.inputs:
+        if not start.decides_rows or start in done:
+            continue
+        matched = [start]
+        for source in matched:
+            matched += [other for other in dict.fromkeys(source.partners) if other not in matched]
+        done.update(matched)
+        distance = _distance(lab, matched)
+        for source in (each for each in matched if each.decides_rows):
+            _alone(lab, findings, source, distance)
+        if len(matched) > 1:
+            _together(lab, findings, matched, distance)
+
+
+def _distance(lab: Lab, matched: Sequence[Input]) -> int:
+    sizes = [
+        f"select max(abs(cast({quote(each.column.name)} as float8))) from {lab.copies[each.relation].name}"
+        for each in matched
+        if each.column.is_number
+    ]
+    found = [size for (size,) in lab.sandbox.query(" union all ".join(sizes)).rows if size] if sizes else []
+    return changes.distance_past(max([lab.claims.largest_number, *found]))
+
+
+def _far(source: Input, distance: int) -> list[tuple[str, str]]:
+    # A series that ends at the column would grow as far as it is shifted, and keys that were NULL would all match.
+    return [] if GENERATES in source.uses else changes.far_shifts(source.column, distance, fills=not source.partners)
+
+
+def _is_plain(sources: Sequence[Input]) -> bool:
+    """Whether conditions read them as they are, so that two far shifts are sure to give the same rows."""
+    return all(s.uses and s.uses <= {JOINS, GROUPS, TESTS} and s.column.kind != "float" for s in sources)
+
+
+def _alone(lab: Lab, findings: Findings, source: Input, distance: int) -> None:
+    for place, (one, other) in enumerate(_pairs(source, distance)):
+        may_find_a_gap = place == 0 and _is_plain([source]) and bool(_far(source, distance))
+        if not (may_find_a_gap or findings.open_claims(source)):
+            return
+        claimed, unclaimed = _compare(lab, findings, [source], Trial({source: one}), Trial({source: other}))
+        findings.confirmed.update((output, source) for output in claimed)
+        findings.unexplained.update((output, source) for output in unclaimed if may_find_a_gap)
+    # Every row of a key that is the same throughout would join with every other.
+    for output in [] if source.partners or GENERATES in source.uses else findings.open_claims(source):
+        if traits.is_copy(output.formula) and _echoes(lab, source, output):
+            findings.confirmed.add((output, source))
+
+
+def _pairs(source: Input, distance: int) -> Iterator[tuple[str, str]]:
+    far = _far(source, distance)
+    yield from far
+    if source.uses == {JOINS} and source not in source.partners and far:
+        yield far[0][0], changes.nulled(source.column)  # neither matches anything
+    if source.uses == {GROUPS}:
+        for shift in [*changes.shifts(source.column, fills=False)[:1], *(first for first, _ in far)]:
+            yield quote(source.column.name), shift
+
+
+def _together(lab: Lab, findings: Findings, matched: Sequence[Input], distance: int) -> None:
+    """An inner join keeps its rows only if the keys on both sides move together."""
+    ways = [_far(source, distance) for source in matched]
+    if not all(ways) or not (_is_plain(matched) or any(map(findings.open_claims, matched))):
+        return
+    one, other = (Trial({source: far[0][side] for source, far in zip(matched, ways, strict=True)}) for side in (0, 1))
+    claimed, unclaimed = _compare(lab, findings, matched, one, other)
+    for output in [*claimed, *unclaimed]:
+        # That cannot tell the keys apart, so it says nothing of an output that one of them has moved alone.
+        if any((output, each) in findings.confirmed or (output, each) in findings.unexplained for each in matched):
+            continue
+        movers = [source for source in matched if output in findings.moved[source]]
+        findings.confirmed.update((output, source) for source in movers if output in source.outputs)
+        findings.unexplained.update((output, source) for source in movers if output in unclaimed)
+
+
+def _compare(
+    lab: Lab, findings: Findings, sources: Sequence[Input], one: Trial, other: Trial
+) -> tuple[list[Output], list[Output]]:
+    """The claimed outputs whose values the two trials show to come from `sources`, and then the unclaimed ones."""
+    groups, witnesses = findings.groups(sources), findings.witnesses(sources)
+    first, second = lab.attempt([replace(one, groups=groups), replace(other, groups=groups)])
+    if first is None or second is None or first.rows != second.rows:
+        return [], []
+    if _is_plain(sources):
+        unclaimed = first.differing(second, witnesses)
+        in_rows = findings.changed_in_same_rows(sources, first, second)
+        return first.differing(second, findings.claimed(sources)) if unclaimed else in_rows, unclaimed
+    # A condition such as `hash(id) % 2 = 0` can differ between the two. Something must be there to show it if so.
+    watching = [output for output in witnesses if any(output in findings.moved[source] for source in sources)]
+    sees_rows = bool(watching) or not findings.recounting.isdisjoint(sources)
+    sees_inner_rows = any(traits.is_over_rows(output.formula) for output in watching)
+    changed = findings.changed_in_same_rows(sources, first, second)
+    return [o for o in changed if (sees_inner_rows if traits.is_over_rows(o.formula) else sees_rows)], []
+
+
+def _echoes(lab: Lab, source: Input, output: Output) -> bool:
+    """Whether the output takes each of two values when the input has it throughout. It suits `status in (...)`."""
+    text = f"cast(o{output.position} as text)"
+    with suppress(StatementError):
+        low, high = lab.sandbox.row(f"select min({text}), max({text}) from {lab.rows_of(Trial())}")
+
+        def is_echoed(value: str) -> bool:
+            rows = lab.rows_of(Trial({source: changes.constant(source.column, value)}))
+            return bool(lab.sandbox.row(f"select bool_and({text} = {literal(value)}) from {rows}")[0])
+
+        return low != high and is_echoed(low) and is_echoed(high)
+    return False
