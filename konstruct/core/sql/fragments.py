@@ -1,4 +1,4 @@
-"""Checks on SQL that is about to become part of a larger query."""
+"""Checks on SQL that is about to become part of a larger query, or to be run on rows that are not its own."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import SqlError
 
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+_ADDING = ("SUM", "COUNT", "COUNT_IF", "COUNTIF")
 _REFUSED: dict[type[exp.Expr], str] = {
     exp.Select: "a subquery",
     exp.Subquery: "a subquery",
@@ -54,6 +55,14 @@ def one_expression(text: str, dialect: Dialect, columns: Collection[str], into: 
     if into is not None and into.parser != dialect.parser:
         sql = tables.translated(sql, dialect, into)
     return sql[len("select ") :]
+
+
+def combines_rows_twice(sql: str, dialect: Dialect) -> bool:
+    """Whether more than one SELECT of a query groups rows, adds them up or has a window."""
+    tree = parsing.parse(parsing.statements(sql, dialect)[0], sql, dialect)
+    calls = (call for call in tree.find_all(exp.Anonymous) if call.name.upper() in _ADDING)
+    found = [*calls, *tree.find_all(exp.Group, exp.Window, exp.AggFunc)]
+    return len({id(node.find_ancestor(exp.Select)) for node in found}) > 1
 
 
 def times_read(sql: str, dialect: Dialect, keys: Collection[str]) -> int:

@@ -19,6 +19,8 @@ from konstruct.core.names import counted
 from konstruct.sandbox.base import Column, StatementError
 
 ADDITIVE, SEMI_ADDITIVE, NON_ADDITIVE = CLASSES
+# The one row may be filtered out, or alone in its group, so a third of the rows are tried too.
+_SOME_ROWS = (f"{PLACE} = 1", f"{PLACE} % 3 = 1")
 
 
 @dataclass
@@ -63,24 +65,15 @@ class _Probes:
 
     @property
     def ignores_repeats(self) -> bool:
-        # The one row may be filtered out, or alone in its group, so a third of the rows are tried too.
-        repeats = (EVERY_ROW, f"{PLACE} = 1", f"{PLACE} % 3 = 1")
-        return all(self.is_multiple(self.on(EVERY_ROW, rows), 1) for rows in repeats)
+        return all(self.is_multiple(self.on(EVERY_ROW, rows), 1) for rows in (EVERY_ROW, *_SOME_ROWS))
 
     def classes(self) -> tuple[str, ...]:
-        """Those that fit what is seen."""
-        if self.doubles and self.halves_add_up:
-            return (ADDITIVE,)
-        # A running total over rows that are not grouped gains both rows and value.
-        if self.doubles or self.ignores_repeats or self.twice.rows != self.whole.rows:
-            return SEMI_ADDITIVE, NON_ADDITIVE
-        return (NON_ADDITIVE,)
-
-    def likeliest(self) -> str:
-        if len(classes := self.classes()) == 1:
-            return classes[0]
-        is_extreme = self.ignores_repeats and self.samples.picks_a_value(self.column, self.term.source)
-        return SEMI_ADDITIVE if self.doubles or is_extreme else NON_ADDITIVE
+        """Those that fit what is seen, the likeliest first."""
+        if self.doubles:
+            return (ADDITIVE,) if self.halves_add_up else (SEMI_ADDITIVE, NON_ADDITIVE)
+        # Only an average is surely not a balance: a closing one ignores repeats, and may have a sum added to it.
+        is_weighted = self.is_multiple(self.twice, 1) and not self.ignores_repeats
+        return (NON_ADDITIVE,) if is_weighted else (NON_ADDITIVE, SEMI_ADDITIVE)
 
     def evidence(self) -> str:
         """It holds no value from the warehouse."""
@@ -102,12 +95,26 @@ class _Probes:
             return f"the model reads {source} more than once, so repeated rows may meet one another"
         if not self.is_multiple(self.samples.run(self.samples.sql())[self.column.name], 1):
             return "the model gives different values from the same rows"
-        errors = [abs(self.twice.total - 2 * self.whole.total), abs(self.halves - self.whole.total)]
-        if max(errors) <= min(2 * self.whole.rows, self.whole.size / 20):
-            return "it comes so near to adding up that rounding may explain the rest"
+        if not all(self.near(self.on(rows, EVERY_ROW).total, self.on(EVERY_ROW, rows).total) for rows in _SOME_ROWS):
+            return "it depends on the order of rows that tie"
         if len(self.samples.copies) > 1 and (self.on("false").size or self._has_a_fixed_part()):
             return f"part of it may come from other inputs than {source}"
+        if self.samples.has_stages():
+            return f"it may add up groups or ranks of {source}, which repeated rows do not multiply"
+        if self._may_be_rounding():
+            return "it comes so near to adding up that rounding may explain the rest"
         return None
+
+    def _may_be_rounding(self) -> bool:
+        """To the largest power of ten that divides every total seen, once or twice for each row."""
+        totals = self.whole.total, self.twice.total, self.halves
+        if not math.isfinite(self.halves):
+            return False
+        units = (10.0**power for power in range(9, -7, -1))
+        unit = next((u for u in units if all(self.near(total, round(total / u) * u) for total in totals)), 0.0)
+        rows = max(self.whole.rows, self.samples.copies[self.term.source].rows)
+        error = max(abs(self.twice.total - 2 * self.whole.total), abs(self.halves - self.whole.total))
+        return error <= max(2 * rows * unit, self.whole.size / 100)
 
     def _has_a_fixed_part(self) -> bool:
         gain = self.twice.total - self.whole.total
@@ -160,11 +167,11 @@ def _judge(law: Law, probes: _Probes) -> None:
         return
     classes, evidence = probes.classes(), probes.evidence()
     if law.expected is None or law.expected in classes:
-        law.classification, law.status, law.held, law.checked = law.expected or probes.likeliest(), "holds", 1, 1
+        law.classification, law.status, law.held, law.checked = law.expected or classes[0], "holds", 1, 1
     elif classes == (ADDITIVE,):
         law.classification, law.note = ADDITIVE, "it adds up on the sample, which does not show that it always does"
     elif explanation := probes.other_explanation():
         law.note = explanation
     else:
-        law.classification, law.status, law.checked, law.broken_at = probes.likeliest(), "broken", 1, law.relation
+        law.classification, law.status, law.checked, law.broken_at = classes[0], "broken", 1, law.relation
     law.evidence = evidence

@@ -71,21 +71,13 @@ class Samples:
         found = zip(self.measures, values[::2], values[1::2], strict=True)
         return {column.name: Outcome(float(total or 0), float(size or 0), rows) for column, total, size in found}
 
-    def picks_a_value(self, column: Column, source: str) -> bool:
-        """Whether each value is one that the odd or the even rows give by themselves, as a MIN or a MAX is."""
-        whole, odd, even = (
-            f"select {quote(column.name)} from {self.sql(source, (rows,))} as m"
-            for rows in (EVERY_ROW, f"{PLACE} % 2 = 1", f"{PLACE} % 2 = 0")
-        )
-        return not self.sandbox.row(f"select count(*) from ({whole} except {odd} except {even}) as rest")[0]
-
     def reads_twice(self, source: str) -> bool:
         statement, dialect = self.statement, self.statement.target.project.dialect
         keys = {found.key for found in tables.mentions(statement.sql, dialect) if statement.id_of(found) == source}
-        try:
-            return fragments.times_read(statement.sql, dialect, keys) > 1
-        except SqlError as error:
-            raise StatementError(str(error)) from None
+        return fragments.times_read(statement.sql, dialect, keys) > 1
+
+    def has_stages(self) -> bool:
+        return fragments.combines_rows_twice(self.statement.sql, self.statement.target.project.dialect)
 
     def split(self, term: Term) -> Split:
         """At the middle value of a date or, failing that, of the term's column, or at the middle row."""
