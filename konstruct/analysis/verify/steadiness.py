@@ -53,7 +53,8 @@ def moved_between(lab: Lab, one: Trial, other: Trial, among: Collection[Output])
     """The outputs that have other values, or the same ones in other rows. None if the number of rows differs."""
     # When two outputs no longer go together, the one that is computed is blamed rather than the one copied.
     rest = sorted(among, key=lambda output: (not traits.is_copy(output.formula), output.position))
-    groups, moved = [frozenset(rest)], []
+    groups = [frozenset(rest)]
+    moved: list[Output] = []
     while True:
         before, after = lab.run(replace(one, groups=groups)), lab.run(replace(other, groups=groups))
         if before.rows != after.rows:
