@@ -16,6 +16,7 @@ _TEST_SETTINGS = frozenset(
     {"config", "name", "description", "test_name", "arguments", "severity", "tags", "enabled", "where", "limit"}
     | {"warn_if", "error_if", "fail_calc", "store_failures", "store_failures_as", "meta", "database", "schema", "alias"}
 )
+_OLDER_TEST_CONFIG = ("where", "enabled", "severity", "error_if", "warn_if", "fail_calc", "limit")
 _SOURCE_SETTINGS = ("database", "schema", "quoting", "overrides", "loader")
 
 
@@ -125,7 +126,7 @@ def _test(test: object, column: str | None, line: int | None) -> TestSpec:
     body = as_dict(body)
     arguments = {str(k): v for k, v in (body | as_dict(body.get("arguments"))).items() if k not in _TEST_SETTINGS}
     arguments |= {str(key): value for key, value in as_dict(body.get("arguments")).items()}
-    config = {key: body[key] for key in ("where", "enabled", "severity") if key in body} | _config(body)
+    config = {key: body[key] for key in _OLDER_TEST_CONFIG if key in body} | _config(body)
     column = _text(arguments.pop("column_name", None)) or column
     return TestSpec(str(macro), column, arguments, config, _text(body.get("name")), _line(test))
 
