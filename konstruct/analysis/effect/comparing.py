@@ -38,7 +38,9 @@ def compare(
         if old and new:
             effect = _Comparison(versions, old, new, pairs).effect(edited)
         else:
-            effect = measure(versions.bench.sandbox, old and old.version, new and new.version, pairs, [])
+            was, now = (side.version if side else None for side in (old, new))
+            with _blamed("running it failed"):
+                effect = measure(versions.bench.sandbox, was, now, pairs, [])
     except StatementError as error:
         # The warehouse's own message may quote a value.
         return Effect(skipped=cut(str(error)))
@@ -97,7 +99,7 @@ class _Comparison:
         return self.versions.bench.sandbox
 
     def effect(self, edited: Collection[str]) -> Effect:
-        notes = []
+        notes: list[str] = []
         for key in self._keys(edited):
             name = joined([pair.name for pair in key])
             try:

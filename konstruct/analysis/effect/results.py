@@ -52,7 +52,7 @@ class ColumnEffect(Record):
             sum_text = f", with a sum of {number(total)}" if total is not None and has_sum else ""
             return [f"{column} is {self.status}{sum_text}"]
         clauses = [f"{column} changes type from {self.type_before} to {self.type_after}"] if self.type_before else []
-        traded = _trade(self.only_before, self.only_after, "value") if counts_values else ""
+        traded = _trade(self.only_before, self.only_after) if counts_values else ""
         if self._sum_moved and has_sum:
             clauses.append(f"the sum of {column} {movement(self.total_before, self.total_after)}")
         elif (self.changed or traded) and has_sum and self.total_before is not None and not self.type_before:
@@ -61,7 +61,7 @@ class ColumnEffect(Record):
             rows = f"{self.changed:,} of {self.matched:,} {things(key, self.matched or 0)}"
             clauses.append(f"{rows} {verb(self.changed, 'change')}" if clauses else f"{column} changes for {rows}")
         if traded:
-            clauses.append(f"{'it' if clauses else column} {traded}")
+            clauses.append(f"{column} {traded}")
         if self.varies:
             clauses.append(f"{column} varies from run to run by itself, so it was not compared in full")
         return clauses
@@ -75,8 +75,8 @@ class ColumnEffect(Record):
         return f"{self.column}{was} is the same for the {self.matched:,} {things(key, self.matched)} in both"
 
 
-def _trade(lost: int | None, gained: int | None, noun: str) -> str:
-    return " and ".join(f"{word} {counted(n, noun)}" for word, n in (("loses", lost), ("gains", gained)) if n)
+def _trade(lost: int | None, gained: int | None) -> str:
+    return " and ".join(f"{word} {counted(n, 'value')}" for word, n in (("loses", lost), ("gains", gained)) if n)
 
 
 @dataclass
@@ -132,7 +132,8 @@ class Effect(Record):
         # Rows that only come, or only go, are told by their number, and so are the values in them.
         is_plain = self.only_before is not None and not (self.only_before and self.only_after)
         if self.only_before and self.only_after:
-            clauses.append(f"it {_trade(self.only_before, self.only_after, 'whole row')}")
+            old = counted(self.only_before, "row is", "rows are")
+            clauses.append(f"{old} only in the old version and {self.only_after:,} only in the new")
         told = [(c, said) for c in self.columns if (said := c.clauses(self.key, counts_values=not is_plain))]
         clauses += [clause for _, said in told[:_MOST_COLUMNS_WORDED] for clause in said]
         if rest := [column.column for column, _ in told[_MOST_COLUMNS_WORDED:]]:

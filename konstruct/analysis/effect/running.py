@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import groupby
 
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.results import Diff, RelationChange
-from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.diff.sides import Pair, Sides
 from konstruct.analysis.effect.comparing import compare
 from konstruct.analysis.effect.results import ColumnEffect, DiffEffect, Effect, RelationEffect
 from konstruct.analysis.effect.versions import Versions
@@ -122,7 +122,7 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
     if not changes:
         return diff
     pairs = {version.node.id: pair for pair in sides.pairs for version in (pair.old, pair.new) if version}
-    bound = _bound_terms(Edition.of(sides.reader, sides.new), changes)
+    bound = _bound_terms(sides, pairs, changes)
     below = [key for key in bound if key not in changes]
     result.left_out = [pairs[key].latest.node.label for key in below[MOST_DOWNSTREAM:]]
     wanted = [*changes, *below[:MOST_DOWNSTREAM]]
@@ -137,7 +137,7 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
             renamed = renamed_columns(Edit(pair, change)) if change else {}
             before, after = (version.node.id if version else None for version in (pair.old, pair.new))
             effect = _compare_by_id(versions, before, after, edited, renamed)
-            held = [target.column for _, target in bound.get(key, [])]
+            held = [column for _, column in bound.get(key, [])]
             effect = _for_review(effect, [*filter(None, held), *edited], is_whole=bool(change) or None in held)
             terms = list(dict.fromkeys(term for term, _ in bound.get(key, [])))
             result.relations.append(RelationEffect(pair.latest.node.label, key, effect, not change, terms))
@@ -166,20 +166,27 @@ def _for_review(effect: Effect, first: list[str], *, is_whole: bool) -> Effect:
     return replace(effect, columns=sorted(columns, key=lambda column: not _is_among(column, first)))
 
 
-def _bound_terms(edition: Edition, changes: dict[str, RelationChange]) -> dict[str, list[tuple[str, Target]]]:
-    """By relation, each term that a change reaches there, and what it is bound to. Approved terms come first."""
-    below = edition.reading.downstream(changes)
-    found: dict[str, list[tuple[str, Target]]] = {}
-    for term, binding in sorted(edition.bindings, key=lambda each: each[0].status != "approved"):
-        for target in binding.targets if term.status != "retired" else ():
-            if target.node.id in below and any(_reaching(changes, target)):
-                found.setdefault(target.node.id, []).append((term.name, target))
+def _bound_terms(
+    sides: Sides, pairs: dict[str, Pair], changes: dict[str, RelationChange]
+) -> dict[str, list[tuple[str, str | None]]]:
+    """By relation, each term that a change reaches there, and its column. Approved terms come first.
+
+    The base counts too, since a term that the change breaks rests on nothing at the head.
+    """
+    found: dict[str, list[tuple[str, str | None]]] = {}
+    for reading in (sides.new, sides.old):
+        below, bindings = reading.downstream(changes), Edition.of(sides.reader, reading).bindings
+        for term, binding in sorted(bindings, key=lambda each: each[0].status != "approved"):
+            for target in binding.targets if term.status != "retired" else ():
+                if target.node.id in below and target.node.id in pairs and _is_reached(target, changes):
+                    found.setdefault(pairs[target.node.id].latest.node.id, []).append((term.name, target.column))
     return found
 
 
-def _reaching(changes: dict[str, RelationChange], target: Target) -> Iterator[RelationChange]:
+def _is_reached(target: Target, changes: dict[str, RelationChange]) -> bool:
     for key, columns in cones_by_id([target]).items():
         if change := changes.get(key):
             edited = {column.column for column in change.columns}
             if not edited or change.rows_changed or change.note or edited & columns or STAR in edited | columns:
-                yield change
+                return True
+    return False
