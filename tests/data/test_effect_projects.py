@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from konstruct import QueryError
 from konstruct.analysis.effect import running
 
 STAGED = "select loan_id, member_id, fee, days from @loans"
@@ -96,6 +97,7 @@ def test_a_source_that_is_pointed_elsewhere(repo, duck):
 def test_a_skip_says_why(library, duck, staged, reason):
     effect = measured(duck.build(library).models(staged=staged), duck)["totals"]
     assert reason in effect.skipped and effect.summary().startswith("not measured") and effect.rows_after is None
+    assert "compiled SQL" not in effect.skipped
 
 
 def test_an_unbuilt_model_costs_only_its_readers(library, duck):
@@ -131,7 +133,9 @@ def test_release_notes(library, warehouse):
     notes = warehouse.build(library.commit()).project.effect(warehouse=warehouse.address)
     said = {change.headline(): change.effect.summary() for change in notes.changes}  # the oldest of each
     assert said["totals.total: formula changed"].startswith("1 row in both; the sum of total rises 100%, from 21 to 42")
-    assert said["fees: rows changed"] == "the number of rows falls 50%, from 2 to 1; the sum of fee goes from 2 to NULL"
+    assert said["fees: rows changed"].startswith(
+        "the number of rows falls 50%, from 2 to 1; the sum of fee goes from 2 to NULL"
+    )
     assert said["longest.days: formula changed"] == "not measured, since longest is no longer in the project"
     assert said["staged.days: column removed"] == "2 rows in both; span (was days) has the same values"
     assert "on today's data: 1 row in both" in notes.text() and "origin" not in notes.to_dict()["changes"][0]
@@ -148,3 +152,45 @@ def test_values_that_move_between_rows_are_not_called_the_same(repo, duck):
     repo.edit("models/ranks.sql", "by days", "by days desc").commit()
     (change,) = repo.json("verify", "--effect", "--warehouse", duck.address)["changes"]
     assert change["effect"]["only_before"] == 2 and "may have moved between rows" in change["effect"]["summary"]
+
+
+def test_with_no_terms_the_models_where_a_change_ends_are_measured(repo, duck):
+    board = "exposures: [{name: board, type: dashboard, owner: {name: Ann}, depends_on: [\"ref('shown')\"]}]"
+    repo.write({"models/e.yml": board}).models(staged=STAGED, middle="select * from @staged")
+    repo.models(shown="select * from @middle", totals=TOTAL.replace("staged", "shown"), fees="select fee from @staged")
+    duck.build(repo.commit()).models(staged=STAGED.replace("days", "days * 2 as days"))
+    found = measured(repo, duck)
+    assert list(found) == ["staged", "shown", "totals"] and totals(found["totals"]) == (21, 42)
+
+
+def test_several_columns_get_a_line_each(library, duck):
+    duck.build(library).models(staged=STAGED.replace("fee, days", "fee + 1 as fee, days + 1 as days"))
+    lines = [line.strip() for line in library.diff(effect=True, warehouse=duck.address).text().splitlines()]
+    assert lines[lines.index("staged: 2 rows in both") + 1].startswith("2 rows are only in the old version")
+    assert "the sum of fee rises 50%, from 2 to 3; fee loses 1 value and gains 1 value" in lines
+
+
+def test_an_input_that_was_redefined_since_is_named(library, duck):
+    library.git("tag", "v1")
+    library.models(totals=TOTAL.replace("days", "days * 2")).commit()
+    library.models(staged=STAGED.replace("days", "days * 24 as days")).commit()
+    effect = duck.build(library).project.effect(warehouse=duck.address).changes[-1].effect
+    assert totals(effect) == (21, 42) and effect.notes == [
+        "both versions read staged as defined then, and not as today"
+    ]
+
+
+def test_what_does_not_fit_in_memory_is_measured_on_a_stated_sample(repo, duck):
+    duck.run("create table wide as select n, repeat(md5(n::text), 10) as words from range(200000) as t(n)")
+    repo.write({"konstruct.toml": "[sandbox]\nmemory_mb = 150\n"}).models(m="select n, words from wide").commit()
+    effect = measured(repo.models(m="select n + 1 as n, words from wide"), duck)["m"]
+    before, after = totals(effect, "n")
+    assert effect.sampled and after - before == effect.rows_before < 200_000
+    assert (
+        f"only {effect.rows_before:,} rows of wide were read; more rows need a higher `memory_mb`" in effect.summary()
+    )
+
+
+def test_a_row_limit_below_one_is_refused(library, duck):
+    with pytest.raises(QueryError, match="at least 1"):
+        library.diff(effect=True, warehouse=duck.address, max_rows=0)

@@ -1,4 +1,4 @@
-"""Two versions of one model: what counts as a difference, and how it is told. Expected values are worked out by hand."""
+"""Two versions of one model: what counts as a difference, and how it is told."""
 
 import pytest
 
@@ -130,8 +130,9 @@ def test_what_varies_by_itself_is_no_effect(effects):
         random_key=formula("bin", "bin * 2", ITEMS, "random()::text as item_id", "many"),
         unordered=("columns: [{name: bin, tests: [unique]}]", listed.format("many"), listed.format(halves)),
         ordered=("", *(listed.replace("','", f"',' order by {by}").format("many") for by in ("x", "x desc"))),
+        slightly=formula(*(f"case when item_id = 1 then random() else x + {n} end" for n in (0, 1)), ITEMS, "item_id", "many"),
         rows=(ITEMS, *(f"select item_id from many where random() < {share}" for share in (0.5, 0.51))),
-    )
+    )  # fmt: skip
     doubles = "the sum of v rises 100%, from 300 to 600"
     varies = "r varies from run to run by itself, so it was not compared in full"
     said = summaries(found)
@@ -141,6 +142,7 @@ def test_what_varies_by_itself_is_no_effect(effects):
     assert doubles in said["random_key"] and "the key item_id varies" in said["random_key"]
     assert said["unordered"] == f"4 rows in both; {varies}" and not found["unordered"].columns[0].moved
     assert said["ordered"].endswith("r loses 4 values and gains 4 values")
+    assert said["slightly"].endswith("change; v varies from run to run by itself, so its figures are not exact")
     assert said["rows"].startswith("not measured, since its rows vary from run to run")
 
 

@@ -17,6 +17,9 @@ from konstruct.sandbox import Column, Sandbox, StatementError
 
 # A difference counts when it is this many times what a version does by itself.
 _CLEAR_OF_NOISE = 20
+_SMALLEST_SAMPLE = 10_000
+_MEMORY_SETTING = "`memory_mb` under [sandbox]"
+_NEEDS_MEMORY = f"more rows need a higher {_MEMORY_SETTING}"
 _SAME_SQL = "a full build is the same on both sides: the change is to settings, hooks or incremental runs"
 _UNSTEADY_ROWS = "its rows vary from run to run by themselves, by as much as the two versions differ"
 
@@ -30,6 +33,7 @@ def compare(
     renamed: Mapping[str, str] | None = None,
 ) -> Effect:
     """Of every column. `edited` columns are the last choice for a key, and `renamed` has each new name's old one."""
+    old = new = None
     try:
         old, new = _side(versions, before, "before"), _side(versions, after, "after")
         if old and new and old.version.name == new.version.name:
@@ -42,6 +46,11 @@ def compare(
             with _blamed("running it failed"):
                 effect = measure(versions.bench.sandbox, was, now, pairs, [])
     except StatementError as error:
+        fewer = max((side.version.most_rows for side in (old, new) if side), default=0) // 4
+        if _MEMORY_SETTING in str(error) and fewer >= _SMALLEST_SAMPLE:
+            effect = compare(replace(versions, max_rows=fewer), before, after, edited=edited, renamed=renamed)
+            effect.notes += [] if effect.skipped or _NEEDS_MEMORY in effect.notes else [_NEEDS_MEMORY]
+            return effect
         # The warehouse's own message may quote a value.
         return Effect(skipped=cut(str(error)))
     effect.every_column = True
@@ -77,6 +86,8 @@ def _with_caveats(effect: Effect, versions: Versions, sides: list[_Side]) -> Eff
     own = {side.relation.node.id for side in sides}
     run = {each.node.id: each.node for side in sides for each in side.version.relations}
     effect.upstream = [node.label for key, node in run.items() if key not in own and versions.is_edited(key)]
+    if older := [node.label for key, node in run.items() if key not in own and versions.is_outdated(key)]:
+        effect.notes.append(f"both versions read {joined(older, 3)} as defined then, and not as today")
     if incremental := [node.label for node in run.values() if node.keeps_rows]:
         effect.notes.append(f"it is for a full refresh of {joined(incremental, 3)}, and not for incremental runs")
     large = list(dict.fromkeys(label for side in sides for label in side.version.cut))
@@ -133,8 +144,13 @@ class _Comparison:
             reruns = self._reruns(shared, key)
         except KeyRepeats:
             return None
-        if _is_noise(_row_changes(effect), [_row_changes(rerun) for rerun in reruns]):
+        except StatementError:
+            # A rerun holds its inputs in memory, so it may pass a limit that the first run kept.
+            return replace(effect, notes=["a second run failed, so it is not known whether it varies by itself"])
+        if _is_noise(_row_changes(effect), own_changes := [_row_changes(rerun) for rerun in reruns]):
             return None
+        if any(own_changes):
+            effect.notes.append("a few of its rows vary from run to run by themselves, so the figures are not exact")
         for column, *again in zip(kept, *(rerun.columns for rerun in reruns), strict=True):
             _withhold_noise(column, again)
         if _is_noise(_whole_rows(effect), [_whole_rows(rerun) for rerun in reruns]):
@@ -160,9 +176,8 @@ class _Comparison:
         found = []
         for side, outputs in ((self.old, [p.before for p in pairs]), (self.new, [p.after for p in pairs])):
             own = {pair: Pairing(output, output) for pair, output in zip(pairs, outputs, strict=True)}
-            with _blamed("running a version again, to see whether it varies by itself, failed"):
-                again = self.versions.of(side.relation, reordered=True)
-                found.append(measure(self._sandbox, side.version, again, [*own.values()], [own[pair] for pair in key]))
+            again = self.versions.of(side.relation, reordered=True)
+            found.append(measure(self._sandbox, side.version, again, [*own.values()], [own[pair] for pair in key]))
         return found
 
 
@@ -186,9 +201,9 @@ def _withhold_noise(column: ColumnEffect, reruns: Sequence[ColumnEffect]) -> Non
         return abs((each.total_after or 0) - (each.total_before or 0))
 
     shifts = [shift(rerun) for rerun in reruns]
-    if _is_noise(values(column), [values(rerun) for rerun in reruns]):
-        column.varies = True
+    own_values = [values(rerun) for rerun in reruns]
+    column.varies = column.moved and any([*own_values, *shifts])
+    if is_drowned := _is_noise(values(column), own_values):
         column.changed = column.only_before = column.only_after = None
-    if _is_noise(shift(column), shifts) or (column.varies and any(shifts)):
-        column.varies = True
+    if _is_noise(shift(column), shifts) or (is_drowned and any(shifts)):
         column.total_before = column.total_after = None

@@ -27,7 +27,7 @@ class ColumnEffect(Record):
     renamed_from: str | None = None
     type_before: str | None = None  # both, when it becomes another kind of value
     type_after: str | None = None
-    varies: bool = False  # it differs between two runs of one version, so the numbers that this hides are left out
+    varies: bool = False  # it differs between two runs of one version; the numbers that this hides are left out
 
     _derived = ("moved",)
 
@@ -63,7 +63,9 @@ class ColumnEffect(Record):
         if traded:
             clauses.append(f"{column} {traded}")
         if self.varies:
-            clauses.append(f"{column} varies from run to run by itself, so it was not compared in full")
+            is_counted = self.changed is not None or self.only_before is not None
+            so = "its figures are not exact" if is_counted else "it was not compared in full"
+            clauses.append(f"{column} varies from run to run by itself, so {so}")
         return clauses
 
     def _unmoved(self, key: Sequence[str]) -> str:
@@ -100,11 +102,7 @@ class Effect(Record):
     def summary(self) -> str:
         if self.skipped:
             return f"not measured, since {self.skipped}"
-        return "; ".join([*self._findings(), *self.caveats()])
-
-    def findings(self) -> str:
-        """The summary without its caveats."""
-        return self.summary() if self.skipped else "; ".join(self._findings())
+        return "; ".join([*self.findings(), *self.caveats()])
 
     def caveats(self) -> list[str]:
         above = [f"this includes the change to {joined(self.upstream, 3)}"] if self.upstream else []
@@ -113,7 +111,10 @@ class Effect(Record):
     def to_dict(self) -> dict[str, Any]:
         return {"summary": self.summary()} | super().to_dict()
 
-    def _findings(self) -> list[str]:
+    def findings(self) -> list[str]:
+        """The summary without its caveats: one line on the rows, then one for each column."""
+        if self.skipped:
+            return [self.summary()]
         before, after = self.rows_before, self.rows_after
         if before is None or after is None:
             rows = f"it had {counted(before, 'row')}" if before is not None else f"it has {counted(after or 0, 'row')}"
@@ -124,8 +125,8 @@ class Effect(Record):
         clauses = [count if before == after else f"the number of rows {movement(before, after)}"]
         for n, word in ((self.lost, "disappear"), (self.gained, "appear")):
             clauses += [f"{n:,} {things(self.key, n)} {verb(n, word)}"] if n else []
-        clauses += self._of_every_column() if self.every_column else [c.text(self.key) for c in self.columns]
-        return clauses
+        columns = self._of_every_column() if self.every_column else [c.text(self.key) for c in self.columns]
+        return ["; ".join(clauses), *columns]
 
     def _of_every_column(self) -> list[str]:
         clauses = []
@@ -135,7 +136,7 @@ class Effect(Record):
             old = counted(self.only_before, "row is", "rows are")
             clauses.append(f"{old} only in the old version and {self.only_after:,} only in the new")
         told = [(c, said) for c in self.columns if (said := c.clauses(self.key, counts_values=not is_plain))]
-        clauses += [clause for _, said in told[:_MOST_COLUMNS_WORDED] for clause in said]
+        clauses += ["; ".join(said) for _, said in told[:_MOST_COLUMNS_WORDED]]
         if rest := [column.column for column, _ in told[_MOST_COLUMNS_WORDED:]]:
             clauses.append(f"{joined(rest, 5)} {verb(len(rest), 'differ')} too")
         if clauses:
@@ -150,23 +151,28 @@ class RelationEffect(Record):
     relation: str
     node_id: str
     effect: Effect
-    is_downstream: bool = False  # the change does not edit it, and a business term is bound to it
+    is_downstream: bool = False  # the change reaches it, and does not edit it
     terms: list[str] = field(default_factory=list)  # those bound to it, or to its columns, that the change reaches
 
     def branch(self) -> Branch:
-        about = [*(["downstream"] if self.is_downstream else []), *(f"'{term}'" for term in self.terms[:3])]
+        about, caveats = [f"'{term}'" for term in self.terms[:3]], self.effect.caveats()
+        if self.is_downstream:
+            above, caveats = joined(self.effect.upstream, 3), self.effect.notes
+            about.append(f"downstream of {above}" if above else "downstream")
         title = [name(self.relation), dim(f" ({', '.join(about)})" if about else ""), Span(": ")]
-        said = Span(self.effect.findings(), "warning" if self.effect.skipped else "plain")
-        return Branch([*title, said], [Branch(dim(caveat)) for caveat in self.effect.caveats()])
+        lines = self.effect.findings()
+        first, *rest = lines if len(lines) > 2 else ["; ".join(lines)]
+        said = Span(first, "warning" if self.effect.skipped else "plain")
+        return Branch([*title, said], [*map(Branch, rest), *(Branch(dim(text)) for text in caveats)])
 
 
 @dataclass
 class DiffEffect(Record):
-    """The effect of a whole diff: on each relation that it changes, then on the terms downstream."""
+    """The effect of a whole diff: on each relation that it changes, and on those downstream that people read."""
 
     relations: list[RelationEffect] = field(default_factory=list)
     warehouse: str | None = None
-    left_out: list[str] = field(default_factory=list)  # relations downstream that hold a term, past the limit
+    left_out: list[str] = field(default_factory=list)  # relations downstream, past the limit
     skipped: str | None = None  # why nothing was run
 
     def branches(self) -> list[Branch]:
@@ -174,9 +180,7 @@ class DiffEffect(Record):
         branches += [relation.branch() for relation in self.relations]
         if self.left_out:
             more = counted(len(self.left_out), "more relation")
-            branches.append(
-                Branch(f"Not measured: {more} downstream with a business term ({joined(self.left_out, 5)})")
-            )
+            branches.append(Branch(f"Not measured: {more} downstream ({joined(self.left_out, 5)})"))
         return branches
 
     def blocks(self) -> list[Block]:

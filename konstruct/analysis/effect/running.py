@@ -15,6 +15,7 @@ from konstruct.analysis.effect.results import ColumnEffect, DiffEffect, Effect, 
 from konstruct.analysis.effect.versions import Versions
 from konstruct.analysis.history.steps import Past, renamed_columns
 from konstruct.analysis.release_notes.results import Change, Origin, ReleaseNotes
+from konstruct.core.errors import QueryError
 from konstruct.core.names import closest, counted
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.edition import Edition
@@ -38,7 +39,7 @@ def add_to_notes(
         return notes
     with open_bench() as bench:
         notes.warehouse = bench.sandbox.label
-        today, sizes, done = _from_files_alone(bench), dict[str, bool](), 0
+        today, sizes, done = _from_files_alone(bench), dict[str, int](), 0
         past = Past(today)
         for commit, entries in groupby(runnable, lambda entry: entry[0].commit):
             old, new = past.at(next(iter(commit.parents), None)), past.at(commit.sha)
@@ -117,13 +118,15 @@ def _compare_by_id(
 
 
 def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: int) -> Diff:
+    if max_rows < 1:
+        raise QueryError(f"max_rows must be at least 1, not {max_rows}.")
     diff.effect = result = DiffEffect()
     changes = {change.node_id: change for change in diff.relations if change.node_id and may_alter_data(change)}
     if not changes:
         return diff
     pairs = {version.node.id: pair for pair in sides.pairs for version in (pair.old, pair.new) if version}
     bound = _bound_terms(sides, pairs, changes)
-    below = [key for key in bound if key not in changes]
+    below = [key for key in dict.fromkeys([*bound, *_last_reached(diff, sides, changes)]) if key not in changes]
     result.left_out = [pairs[key].latest.node.label for key in below[MOST_DOWNSTREAM:]]
     wanted = [*changes, *below[:MOST_DOWNSTREAM]]
     with open_bench() as bench:
@@ -137,7 +140,7 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
             renamed = renamed_columns(Edit(pair, change)) if change else {}
             before, after = (version.node.id if version else None for version in (pair.old, pair.new))
             effect = _compare_by_id(versions, before, after, edited, renamed)
-            held = [column for _, column in bound.get(key, [])]
+            held = [column for _, column in bound.get(key, [])] or [None]
             effect = _for_review(effect, [*filter(None, held), *edited], is_whole=bool(change) or None in held)
             terms = list(dict.fromkeys(term for term, _ in bound.get(key, [])))
             result.relations.append(RelationEffect(pair.latest.node.label, key, effect, not change, terms))
@@ -146,6 +149,18 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
         key=lambda each: (not each.terms, each.node_id in changes and _is_whole(changes[each.node_id]))
     )
     return diff
+
+
+def _last_reached(diff: Diff, sides: Sides, changes: dict[str, RelationChange]) -> list[str]:
+    """The models where the change ends up: an exposure reads them, or it goes on to no other model."""
+    kinds, below = {each.id: each.kind for each in diff.reached}, sides.new.downstream(changes)
+    readers = {
+        each.id: {kinds.get(key) for key in each.feeds}
+        for each in diff.reached
+        if each.kind == "model" and each.state == "downstream" and each.id in below
+    }
+    ends = [key for key, found in readers.items() if "exposure" in found or "model" not in found]
+    return sorted(ends, key=lambda key: "exposure" not in readers[key])
 
 
 def _is_whole(change: RelationChange) -> bool:

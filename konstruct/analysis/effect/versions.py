@@ -14,6 +14,7 @@ from konstruct.core.memo import digest
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import ancestors_first, checksum, is_unread, parents_of, row_settings
 from konstruct.engine.naming import Target
+from konstruct.inputs.dbt.adapter import NEEDS_DATA
 from konstruct.sandbox import StatementError, Unbuilt, quote
 from konstruct.sandbox.bench import Bench, Statement
 
@@ -28,6 +29,7 @@ class Version:
     steps: dict[str, str] = field(default_factory=dict)
     relations: list[Target] = field(default_factory=list)  # those that are run, and not read
     cut: list[str] = field(default_factory=list)  # the inputs of which it reads only some rows
+    most_rows: int = 0  # that it reads of any one input
 
     def query(self) -> str:
         return f"with {', '.join(ctes_of(self))} select * from {self.name}"
@@ -55,7 +57,7 @@ class Versions:
     after: Edition
     today: Edition
     max_rows: int
-    is_large: dict[str, bool] = field(default_factory=dict)  # by table
+    sizes: dict[str, int] = field(default_factory=dict)  # by table, its rows, counted to one past the first limit
     _states: dict[Target, _State] = field(default_factory=dict)
 
     def of(self, relation: Target, *, reordered: bool = False) -> Version:
@@ -67,6 +69,11 @@ class Versions:
     def is_edited(self, node_id: str) -> bool:
         """Whether both sides have it, and it does something else with its inputs."""
         return len({self._state(each).own for each in self._found(node_id, self.before, self.after)}) > 1
+
+    def is_outdated(self, node_id: str) -> bool:
+        """Whether both sides agree on it, and the project's files today do not."""
+        forms = {self._state(each).own for each in self._found(node_id, self.before, self.after, self.today)}
+        return len(forms) > 1 and not self.is_edited(node_id)
 
     def differs(self, relation: Target) -> bool:
         """Whether no one table could serve for both sides."""
@@ -158,7 +165,11 @@ class _Writer:
     def _own_source(self, relation: Target) -> str | Statement:
         if any(key == "HOOK" for key, _ in row_settings(relation)):
             raise StatementError("a hook rewrites its rows, and hooks are not run")
-        return seed_query(relation) if relation.node.kind == "seed" else self.versions.bench.statement(relation)
+        try:
+            return seed_query(relation) if relation.node.kind == "seed" else self.versions.bench.statement(relation)
+        except StatementError as error:
+            # The usual advice is dbt's compiled SQL, which is of one version only.
+            raise StatementError(str(error).removesuffix(f". {NEEDS_DATA}".rstrip("."))) from None
 
     def _input(self, statement: Statement, node_id: str) -> str:
         owner = statement.target.project.owner_of(node_id)
@@ -171,11 +182,12 @@ class _Writer:
 
     def _table(self, table: str, label: str) -> str:
         versions, most = self.versions, self.versions.max_rows
-        if table not in versions.is_large:
+        if table not in versions.sizes:
             counting = f"select count(*) from (select 1 from {table} as t limit {most + 1}) as t"
-            versions.is_large[table] = versions.bench.sandbox.row(counting)[0] > most
+            versions.sizes[table] = versions.bench.sandbox.row(counting)[0]
         columns = [column.name for column in versions.bench.columns(table)]
-        if not versions.is_large[table]:
+        self.version.most_rows = max(self.version.most_rows, min(versions.sizes[table], most))
+        if versions.sizes[table] <= most:
             return self._in_order(table, columns)
         self.version.cut.append(label)
         # LIMIT may pick other rows each time, so it runs once for both versions.
