@@ -11,7 +11,7 @@ import pytest
 from konstruct.analysis.laws.confirming import confirm, confirm_on
 from konstruct.analysis.laws.records import Blocked, Failure, Law, Step, Term
 from konstruct.analysis.laws.results import Laws
-from konstruct.analysis.laws.stored import from_tree, load, recorded
+from konstruct.analysis.laws.stored import in_tree, load, recorded
 from konstruct.core.errors import QueryError
 from konstruct.core.sql.dialects import dialect_named
 from konstruct.core.sql.fragments import times_read
@@ -301,7 +301,11 @@ def test_the_file_reads_back_however_it_is_saved(stored, tmp_path):
     laws, path = stored
     assert "real totals" in laws.notes[0]
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert load(path) == from_tree(folder_tree(tmp_path, "konstruct-out"), "") == replace(laws, notes=[])
+    assert (
+        load(path)
+        == in_tree(folder_tree(tmp_path, "konstruct-out"), "konstruct-out/laws.json")
+        == replace(laws, notes=[])
+    )
     assert pickle.loads(pickle.dumps(laws)) == laws and not laws.passed
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from konstruct.analysis.diff.definitions import field_changes, paired_terms
 from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.gate.places import place_of
 from konstruct.analysis.gate.results import Finding, Verdicts
 from konstruct.core.memo import digest
 from konstruct.core.names import cut, joined
@@ -136,7 +137,7 @@ def _check_columns(
         how = f"{joined(gone)} no longer exists" if gone else f"the meaning of {joined(list(changed), 3)} changes"
         causes = list(dict.fromkeys(what for _, what in culprits))
         message = f"{_called(term)} no longer holds: {how}" + (f", because {joined(causes, 3)}" if causes else "")
-        path, line = _place(new, culprits[0][0]) if culprits else (term.path, term.line)
+        path, line = place_of(new, culprits[0][0]) if culprits else (term.path, term.line)
         fix = f"If it was renamed, name the new column in {term.where}. Otherwise: {_fix(term)}" if gone else _fix(term)
         found.findings.append(_finding(RULE, message, path, line, fix, term.name, sorted(changed.items())))
     elif unsure:
@@ -180,20 +181,3 @@ def _what_changed(edit: Edit, columns: set[str]) -> Iterator[str]:
 
 def _short(text: str) -> str:
     return cut(" ".join(text.split()), _LONGEST_QUOTE)
-
-
-def _place(new: Edition, edit: Edit) -> tuple[str, int]:
-    """The first line that was edited: in the model, or else in the macro or project file that changed under it."""
-    old_version, version = edit.pair.old, edit.pair.latest
-    assert old_version is not None
-    macros = [version.project.macros.get(cause.removeprefix("macro ")) for cause in edit.change.causes]
-    candidates = [version.node.path, *(macro.path for macro in macros if macro), version.project.root.project_file]
-    old_tree = old_version.project.root.tree
-    for path in [*candidates, version.node.entry_path or ""]:
-        if path in new.tree.files and path in old_tree.files and new.tree.files[path] != old_tree.files[path]:
-            was, now = (tree.read(path).splitlines() for tree in (old_tree, new.tree))
-            same = next(
-                (n for n, (a, b) in enumerate(zip(was, now, strict=False)) if a != b), min(len(was), len(now) - 1)
-            )
-            return new.workspace.shown(path), same + 1
-    return edit.change.path, 1

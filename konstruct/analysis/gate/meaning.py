@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from konstruct.analysis.diff.marks import Spreads
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Sides
 from konstruct.analysis.gate.results import Finding, Verdicts
@@ -21,6 +22,10 @@ def meaning_rules(sides: Sides, edits: list[Edit]) -> tuple[list[Finding], list[
         from konstruct.analysis.gate.consumers import check_consumers
 
         check_consumers(old, new, found)
+    if sides.changed_paths and (spreads := Spreads.of(sides, old, new)).has_marks:
+        from konstruct.analysis.gate.sensitive import check_sensitive_data
+
+        check_sensitive_data(spreads, found)
     said = " ".join(finding.message for finding in found.findings)
     problems = [problem for problem in new.glossary.problems if has_new_terms and problem not in said]
     return found.findings, found.notices, problems

@@ -74,6 +74,7 @@ class Gate(Result):
     relations: list[RelationChange] = field(default_factory=list)  # what changed meaning, without its impact
     coverage: Coverage = field(default_factory=Coverage)
     warnings: list[str] = field(default_factory=list)
+    laws: int = 0  # how many data laws the change is held to
 
     _derived = ("passed",)
 
@@ -98,6 +99,10 @@ class Gate(Result):
     def summary(self) -> str:
         return f"{self.verdict}: {self.detail()}."
 
+    def what_was_checked(self) -> str:
+        laws = f" Held to {counted(self.laws, 'data law')} from {self.laws_from}." if self.laws else ""
+        return self.coverage.sentence() + laws
+
     def view(self) -> list[Block]:
         blocks: list[Block] = [Heading([Span(self.verdict, "good" if self.passed else "bad"), f": {self.detail()}."])]
         branches = [_entry(w.finding, "waived", "warning", [Branch([dim("reason: "), w.reason])]) for w in self.waived]
@@ -120,7 +125,7 @@ class Gate(Result):
             rest = len(self.relations) - _MOST_CHANGES_SHOWN
             more = f"the other {counted(rest, 'relation')}, " if rest > 0 else ""
             blocks.append(Paragraph(dim(f"konstruct diff shows {more}what this reaches and what to rebuild.")))
-        return [*blocks, Paragraph(dim(self.coverage.sentence()))]
+        return [*blocks, Paragraph(dim(self.what_was_checked()))]
 
 
 def _entry(finding: Finding, word: str, tone: Tone, below: list[Branch]) -> Branch:

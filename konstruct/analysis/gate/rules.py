@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from konstruct.analysis.diff.breaks import breaks_of
 from konstruct.analysis.diff.files import file_refusals
@@ -13,10 +15,12 @@ from konstruct.analysis.diff.relations import UNSEEN_UPGRADE, Edit, edits_of
 from konstruct.analysis.diff.sides import Sides
 from konstruct.analysis.diff.unchecked import unchecked
 from konstruct.analysis.gate.meaning import meaning_rules
-from konstruct.analysis.gate.results import Coverage, Finding, Gate, Waived
+from konstruct.analysis.gate.results import Coverage, Finding, Gate, Verdicts, Waived
 from konstruct.core.memo import digest
 from konstruct.core.names import joined
+from konstruct.core.tree import join
 from konstruct.engine.config import ConfigError, Waiver
+from konstruct.engine.workspace import OUT_DIR
 from konstruct.inputs.dbt.defects import called
 from konstruct.inputs.dbt.settings import Fault
 
@@ -25,8 +29,8 @@ UNANALYSED = "unanalysed"
 _FIX_THE_FILE = "Fix the file, or undo the change to it."
 
 
-def gate(sides: Sides, *, strict: bool = False) -> Gate:
-    """With `strict`, whatever could not be checked fails too."""
+def gate(sides: Sides, *, strict: bool = False, out_dir: Path | None = None) -> Gate:
+    """With `strict`, whatever could not be checked fails too. `out_dir` holds laws.json, if not the usual folder."""
     edits = edits_of(sides)
     reader = sides.reader
     result = Gate(sides.base.name, changed=len(sides.changed_files()), coverage=_coverage(sides, edits))
@@ -38,6 +42,8 @@ def gate(sides: Sides, *, strict: bool = False) -> Gate:
     notices = [*_notices(sides, edits), *doubted, *_unchecked(sides, edits)]
     of_meaning, unsure, problems = meaning_rules(sides, edits)
     findings, notices, result.warnings = findings + of_meaning, notices + unsure, result.warnings + problems
+    of_laws = _laws(sides, edits, out_dir, result)
+    findings, notices = findings + of_laws.findings, notices + of_laws.notices
     if strict:
         findings += notices
     else:
@@ -47,6 +53,19 @@ def gate(sides: Sides, *, strict: bool = False) -> Gate:
     ]
     _apply_waivers(sides, list({finding.fingerprint: finding for finding in findings}.values()), result)
     return result
+
+
+def _laws(sides: Sides, edits: list[Edit], out_dir: Path | None, result: Gate) -> Verdicts:
+    """A project with no laws.json loads nothing more."""
+    workspace = sides.reader.workspace
+    folder = os.path.relpath(out_dir.resolve(), workspace.root) if out_dir else OUT_DIR
+    path = join(workspace.folder, f"{Path(folder).as_posix()}/laws.json")
+    result.laws_from = f"there is no {workspace.shown(path)} at {sides.base.name}, so no data law was checked"
+    if path not in sides.base.tree.files and path not in sides.head.tree.files:
+        return Verdicts()
+    from konstruct.analysis.gate.laws import check_laws
+
+    return check_laws(sides, edits, path, result)
 
 
 def _finding(sides: Sides, rule: str, fault: Fault, *identity: object) -> Finding:

@@ -1,6 +1,7 @@
 """Data laws: totals that must agree from one model to the next."""
 
 from konstruct.analysis.laws.confirming import confirm
+from konstruct.analysis.laws.guarding.violations import violations
 from konstruct.analysis.laws.proposing import propose
 from konstruct.analysis.laws.records import TOLERANCE, Blocked, Failure, Law, Step, Term, Violation
 from konstruct.analysis.laws.results import Laws
@@ -19,4 +20,5 @@ __all__ = [
     "load",
     "propose",
     "recorded",
+    "violations",
 ]

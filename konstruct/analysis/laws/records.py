@@ -18,6 +18,7 @@ KINDS = ("conservation", "count", "additivity")
 STATUSES = ("holds", "broken", "unchecked", "proposed")
 CLASSES = ("additive", "semi-additive", "non-additive")
 
+Total = tuple[str, str | None]  # a relation's id, and a column or None for its rows
 _Stored = TypeVar("_Stored")
 
 

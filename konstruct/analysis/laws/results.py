@@ -34,6 +34,10 @@ class Laws(Result):
     tolerance: float = TOLERANCE
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)  # about this run, and so not stored
+    # A digest of each file that the laws follow from, by which the gate tells the steps that may have changed since.
+    file_ids: dict[str, str] = field(default_factory=dict)
+    # The columns that a filter need not check for NULL, since the tests or the SQL rule it out. Not stored.
+    never_null: set[tuple[str, str]] = field(default_factory=set, repr=False, compare=False)
 
     FORMAT_VERSION: ClassVar[int] = 1
 
@@ -81,6 +85,7 @@ class Laws(Result):
             "totals": self.totals(),
             "laws": [law.to_dict() for law in self.laws],
             "blocked": [blocked.to_dict() for blocked in self.blocked if blocked.measure],
+            "file_ids": self.file_ids,
         } | ({"notes": self.notes} if self.notes else {})
 
     @classmethod
@@ -89,7 +94,7 @@ class Laws(Result):
             jsonio.check_version(data, cls.FORMAT_VERSION, "the document")
         except FormatError as error:
             raise LawsError(str(error)) from None
-        validation.check_keys(data, _STORED, "the document", _FOR_READERS)
+        validation.check_keys(data, _STORED, "the document", [*_FOR_READERS, "file_ids"])
         if not isinstance(data["laws"], list):
             raise LawsError("`laws` is not a list")
         found = converted({**data, "laws": []}, cls)

@@ -12,10 +12,10 @@ from konstruct.core import jsonio
 from konstruct.core.errors import FileError, FormatError, located
 from konstruct.core.files import decode
 from konstruct.core.names import counted, joined
-from konstruct.core.tree import Tree, join
+from konstruct.core.tree import Tree
 from konstruct.engine import snapshot
 from konstruct.engine.git import GitError
-from konstruct.engine.workspace import OUT_DIR, open_workspace
+from konstruct.engine.workspace import open_workspace
 
 FILE_NAME = "laws.json"
 _REMEDY = "Run `konstruct laws --confirm` to write it again."
@@ -35,11 +35,6 @@ def load(path: str | Path) -> Laws:
         raise LawsError(f"{path} cannot be read: {error.strerror}. `konstruct laws --confirm` writes it.") from None
 
 
-def from_tree(tree: Tree, folder: str) -> Laws | None:
-    """The laws of the project whose root is `folder`, if the tree has any."""
-    return _in_tree(tree, join(folder, f"{OUT_DIR}/{FILE_NAME}"))
-
-
 def recorded(root: str | Path, out_dir: str | Path, base: str | None = None) -> tuple[Laws | None, str]:
     """The laws from before a change, and where they are from. Given a git base, only what is committed there counts."""
     workspace = open_workspace(Path(root))
@@ -57,11 +52,11 @@ def recorded(root: str | Path, out_dir: str | Path, base: str | None = None) -> 
     else:
         tree, shown = snapshot.commit_tree(repository, commit), f"{shown} at {base}"
         is_inside = path.is_relative_to(repository.top)
-        laws = _in_tree(tree, path.relative_to(repository.top).as_posix(), shown) if is_inside else None
+        laws = in_tree(tree, path.relative_to(repository.top).as_posix(), shown) if is_inside else None
     return laws, shown if laws else f"there is no {shown}, so no data law was checked"
 
 
-def _in_tree(tree: Tree, path: str, shown: str | None = None) -> Laws | None:
+def in_tree(tree: Tree, path: str, shown: str | None = None) -> Laws | None:
     try:
         return _parsed(tree.read(path), shown or path) if path in tree.files else None
     except FileError as error:

@@ -95,6 +95,8 @@ class Review(Result):
     def _what_changed(self, has_gaps: bool) -> str:
         if not self.diff.relations and self.diff.definitions:
             return "business terms changed"
+        if not self.diff.relations and self.diff.marks:
+            return "marks of sensitivity changed"
         text = summarise(self.diff.relations).removesuffix(".")
         return text[0].lower() + text[1:] + (" in what was checked" if has_gaps and not self.diff.relations else "")
 
@@ -135,7 +137,7 @@ class Review(Result):
         return list(dict.fromkeys(notes))
 
     def _coverage(self) -> list[Span]:
-        sentences = [self.gate.coverage.sentence()]
+        sentences = [self.gate.what_was_checked()]
         for what, labels in (("Edited with the same meaning", self.diff.refactored), ("Not read", self.diff.other)):
             sentences += [f"{what}: {short(joined(labels, 3))}."] if labels else []
         sentences += [self.lock.summary()] if self.lock else []

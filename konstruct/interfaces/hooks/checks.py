@@ -39,7 +39,7 @@ def diff(job: Job) -> Diff:
 def gate(job: Job) -> Gate:
     change = job.change
     step, may_withdraw = _gate(job, change.old, change.new)
-    may_withdraw = may_withdraw or (step.passed and bool(step.relations) and _branch_edits_promises(job))
+    may_withdraw = may_withdraw or (step.passed and _branch_edits_promises(job, bool(step.relations)))
     if step.passed and not may_withdraw:
         return step
     for start in change.branch_starts:
@@ -65,14 +65,20 @@ def _gate(job: Job, old: Revision, new: Revision) -> tuple[Gate, bool]:
         return result, any(path in sides.changed_paths for path in files)
 
 
-def _branch_edits_promises(job: Job) -> bool:
-    """A term that an earlier commit deleted binds no step, and still binds the pull request."""
-    config, now = job.workspace.config_in(job.change.new.tree), job.change.old.tree.files
+def _branch_edits_promises(job: Job, changes_meaning: bool) -> bool:
+    """A term or a law that an earlier commit deleted binds no step, and still binds the pull request."""
+    now, laws = job.change.old.tree.files, join(job.workspace.folder, f"{OUT_DIR}/laws.json")
+    # Removing a test changes no meaning, and may lose a law.
+    if not changes_meaning and not any(path.endswith((".yml", ".yaml")) for path in job.change.paths):
+        return False
+    if any(start.tree.files.get(laws) not in (None, now.get(laws)) for start in job.change.branch_starts):
+        return True
+    config = job.workspace.config_in(job.change.new.tree)
     endings = (
         _APPROVING_FILES if config.definitions.paths else ("definitions.yml", "definitions.yaml", "konstruct.toml")
     )
     differences = (start.tree.files.items() ^ now.items() for start in job.change.branch_starts)
-    return any(path.endswith((*endings, "laws.json")) for paths in differences for path, _ in paths)
+    return changes_meaning and any(path.endswith(endings) for paths in differences for path, _ in paths)
 
 
 def _excuse(step: Gate, branch: Gate, *, of_others: bool) -> None:

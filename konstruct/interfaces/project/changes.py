@@ -152,7 +152,7 @@ class Changes(Located):
         from konstruct.analysis.gate import rules
 
         with self._sides(base, head, staged, bool(run_dbt and warehouses)) as sides:
-            result = rules.gate(sides, strict=strict)
+            result = rules.gate(sides, strict=strict, out_dir=self.graph_path.parent)
             is_readable = bool(sides.new.projects)
         if update and is_readable:
             self.build(update=True, run_dbt=run_dbt, warehouses=warehouses)

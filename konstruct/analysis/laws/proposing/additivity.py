@@ -40,6 +40,25 @@ def additivity_law(prover: Prover, query: Query, column: str) -> Law | None:
     return law
 
 
+def class_of(prover: Prover, model: str, column: str) -> tuple[str | None, list[str]]:
+    """What the SQL suggests, here or in the model that a column is passed on from, and the files that say so."""
+    query = prover.facts.query(model) if prover.facts.is_model(model) else None
+    if not isinstance(query, Query) or (formula := query.formula(column)) is None:
+        return None, []
+    files = list(prover.files(model))
+    if _aggregates(formula):
+        return expected_class(prover, query, formula), files
+    try:
+        parts = addends(prover.facts.context(model), _unrounded(formula))
+    except NoLaw:
+        return NON_ADDITIVE, files
+    origins = [(keys.origins(part.atom) if part.atom else None) or [("", "")] for part in parts]
+    upstream = [class_of(prover, *place) for places in origins for place in places if place[0] != model]
+    found = {name for name, _ in upstream}
+    worst = next((name for name in (NON_ADDITIVE, None, SEMI_ADDITIVE, ADDITIVE) if name in found), None)
+    return worst, [*files, *(path for _, paths in upstream for path in paths)]
+
+
 def _aggregates(formula: Term) -> list[Term]:
     def below(term: Term) -> tuple[Term, ...]:
         return () if values.is_anchored(term, "subquery") else terms.value_args(term)

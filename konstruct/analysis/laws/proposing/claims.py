@@ -32,6 +32,7 @@ _TEXT = re.compile(r"'[^'|]*'")
 @dataclass(frozen=True)
 class Claim:
     kind: str
+    relation: str
     columns: frozenset[str]
     test: str  # its id
     name: str
@@ -48,7 +49,7 @@ def claims_of(relation: Target) -> list[Claim]:
 
 def _claim(project: DbtProject, test: DbtNode) -> Claim | None:
     spec = test.test
-    if spec is None or spec.macro not in _TESTS:
+    if spec is None or test.tested is None or spec.macro not in _TESTS:
         return None
     kind, arguments = _TESTS[spec.macro]
     names = [str(name) for name in as_list(spec.arguments.get(arguments[0]))] if kind == UNIQUE and arguments else []
@@ -63,7 +64,9 @@ def _claim(project: DbtProject, test: DbtNode) -> Claim | None:
         parent = ends[1][0].id, ends[1][1]
     is_quoted = bool(spec.arguments.get("quote_columns"))
     columns = frozenset(project.dialect.fold(name.strip('"`'), is_quoted or name[0] in '"`') for name in names)
-    return Claim(kind, columns, test.id, test.name, test.path, parent, _weakness(project, test, arguments))
+    return Claim(
+        kind, test.tested.id, columns, test.id, test.name, test.path, parent, _weakness(project, test, arguments)
+    )
 
 
 def _joined_columns(expression: str) -> list[str]:
@@ -81,5 +84,14 @@ def _weakness(project: DbtProject, test: DbtNode, arguments: tuple[str, ...]) ->
     threshold = re.sub(r"\s", "", str(config.get("error_if") or "!=0"))
     if threshold not in ("!=0", "<>0", ">0", ">=1") or config.get("fail_calc") not in (None, "count(*)"):
         return "lets some rows fail"
-    macro = project.macros.find(test.package, f"test_{test.test.macro}") if tests.is_built_in(test.test.macro) else None
-    return "is redefined by the project" if macro and macro.package != BUILT_IN else ""
+    return "is redefined by the project" if test.test.macro in redefined_tests(project, test.package) else ""
+
+
+def redefined_tests(project: DbtProject, package: str) -> list[str]:
+    """Those of dbt's own tests that run someone else's macro in a package."""
+
+    def is_redefined(name: str) -> bool:
+        chosen = project.macros.find(package, name), project.macros.dispatch(package, BUILT_IN, name)
+        return any(macro and macro.package != BUILT_IN for macro in chosen)
+
+    return [test for test in (UNIQUE, NOT_NULL, RELATIONSHIPS) if is_redefined(f"test_{test}")]

@@ -14,6 +14,7 @@ from konstruct.core.sql.terms import STAR
 from konstruct.core.sql.totals import keys, kinds
 from konstruct.core.sql.totals.context import NOTHING, Context, Kind, NoLaw, Place, Support, any_of
 from konstruct.engine.edition import Edition
+from konstruct.engine.meaning.ancestry import parents_of
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.models import analyses_of
 
@@ -31,6 +32,7 @@ class Facts:
     ignores: Callable[[Claim], bool] = lambda claim: False
     seen_claims: dict[str, Claim] = field(default_factory=dict)  # by test id
     _known: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    _typed_by: dict[Place, set[Place]] = field(default_factory=dict)
 
     def _once(self, key: tuple[object, ...], unknown: _Answer, work: Callable[[], _Answer]) -> _Answer:
         """`unknown` is the answer while the work goes on, which refs in a cycle come back for, and if it gives up."""
@@ -83,6 +85,10 @@ class Facts:
 
         return self._once(("claims", relation), [], read)
 
+    def strict_tests(self, relation: str) -> set[str]:
+        """The ids of those that a law may rely on."""
+        return {claim.test for claim in self.all_claims(relation) if not claim.weakness}
+
     def _claims(self, relation: str, kind: str) -> list[Claim]:
         return [claim for claim in self.all_claims(relation) if claim.kind == kind and not claim.weakness]
 
@@ -106,6 +112,10 @@ class Facts:
                 yield (found := self._tested_not_null(copy)) and found | support
 
         return self._once((NOT_NULL, relation, column), None, lambda: any_of(proofs()))
+
+    def shown_not_null(self) -> set[Place]:
+        """Of the columns that `not_null` has been asked about."""
+        return {(str(k[1]), str(k[2])) for k, proof in self._known.items() if k[0] == NOT_NULL and proof is not None}
 
     def _tested_not_null(self, place: Place) -> Support | None:
         claims = self._claims(place[0], NOT_NULL)
@@ -180,7 +190,10 @@ class Facts:
         def work() -> Kind:
             query = self.query(relation) if self.is_model(relation) else None
             formula = query.formula(column) if isinstance(query, Query) else None
-            found = kinds.kind_of(self.context(relation), formula) if formula else Kind()
+            found = Kind()
+            if formula:
+                context = self.context(relation)
+                found, self._typed_by[relation, column] = kinds.kind_of(context, formula), context.typed
             target = self.target(relation)
             if found.family or target is None:
                 return found
@@ -190,6 +203,17 @@ class Facts:
             return Kind(stated.family, None, found.is_fractional) if formula else stated
 
         return self._once(("kind", relation, column), Kind(), work)
+
+    def behind_types(self, places: Iterable[Place]) -> Support:
+        """The relations that decide the types of columns whose `kind` has been asked for."""
+
+        def step(place: Place) -> list[tuple[Place, Support]]:
+            return [(other, NOTHING) for other in self._typed_by.get(place, ())]
+
+        found = {relation for place in places for relation, _ in _reached(place, step)}
+        targets = [target for relation in found if (target := self.target(relation))]
+        seeds = [seed for target in targets if target.node.kind == "source" for seed in parents_of(target)]
+        return frozenset(target.id for target in (*targets, *seeds))
 
 
 def _with(relation: str, support: Support | None) -> Support | None:

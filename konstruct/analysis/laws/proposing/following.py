@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from fractions import Fraction
 
 from konstruct.analysis.laws.proposing.links import Link, Prover
-from konstruct.analysis.laws.records import Law, Step
+from konstruct.analysis.laws.records import Law, Step, Total
 from konstruct.analysis.laws.records import Term as LawTerm
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import texts
@@ -25,14 +26,16 @@ class _Path:
     filter: str | None
 
 
-def law_of(prover: Prover, model: str, column: str | None) -> Law | None:
+def law_of(prover: Prover, model: str, column: str | None, ends: Container[Total] = ()) -> Law | None:
+    """It is followed no further than `ends`."""
     links = prover.links(model, column)
     if isinstance(links, NoLaw):
         return None
     paths = [_Path((link,), link.share.factor, list(link.share.tests), link.step.filter) for link in links]
     position = 0
     while position < len(paths):
-        longer = _extended(prover, paths[position])
+        share = paths[position].links[-1].share
+        longer = [] if (share.relation, share.column) in ends else _extended(prover, paths[position])
         if longer and (len(longer) == 1 or len(paths) + len(longer) <= MOST_TERMS + 1):
             paths[position : position + 1] = longer
         else:

@@ -66,6 +66,7 @@ class Link:
 @dataclass(eq=False)
 class Prover:
     facts: Facts
+    by_day: bool = True  # whether steps say which day a row falls on
     found: dict[tuple[str, str | None], list[Link] | NoLaw] = field(default_factory=dict)
     _days: dict[str, list[Term]] = field(default_factory=dict)
     _files: dict[str, list[str]] = field(default_factory=dict)
@@ -83,8 +84,14 @@ class Prover:
                 self.found[relation, column] = self._with_weak_tests(relation, reason)
         return self.found[relation, column]
 
+    def steps(self, relation: str, column: str | None) -> tuple[Step, ...] | NoLaw:
+        links = self.links(relation, column)
+        return links if isinstance(links, NoLaw) else tuple(link.step for link in links)
+
     def days(self, model: str) -> list[Term]:
         """Each day that a row of the model may be said to fall on."""
+        if not self.by_day:
+            return []
         if model not in self._days:
             query = self.facts.query(model)
             names = (
@@ -102,12 +109,14 @@ class Prover:
             raise Unreadable(str(query))
         if (value := values.ONE if column is None else query.formula(column)) is None:
             raise NoLaw(f"it has no column {column}")
-        shares = _in_order(shares_of(self.facts.context(model), query.rows, value))
+        context = self.facts.context(model)
+        shares = _in_order(shares_of(context, query.rows, value))
+        typed = self.facts.behind_types(context.typed)
         if not shares:
             raise NoLaw("its total is always zero")
         links: list[Link] = []
         for share in shares:
-            step = self._step(query, column, share)
+            step = self._step(query, column, replace(share, support=share.support | typed))
             # Nested unions, and `a + a`, may give one step twice, and a law lists each of its steps once.
             while any(step.same(other.step) and step.branch == other.step.branch for other in links):
                 step = replace(step, branch=step.branch + 1)
@@ -134,7 +143,7 @@ class Prover:
         )
 
     def files(self, name: str) -> list[str]:
-        """A test's file, or a model's and those of the macros and vars that it uses."""
+        """A test's file, or a relation's and those of the macros and vars that it uses."""
         if name not in self._files:
             if claim := self.facts.seen_claims.get(name):
                 paths = [claim.path]
@@ -164,8 +173,8 @@ def _is_checkable(query: Query, value: Term) -> bool:
 
 def _in_order(shares: list[Share]) -> list[Share]:
     """One that does not depend on how a sum was written."""
-    return sorted(shares, key=lambda s: (s.branch, s.factor < 0, s.relation, s.column or "", sorted_digests(s.tests)))
+    return sorted(shares, key=lambda s: (s.branch, s.factor < 0, s.relation, s.column or "", _digests(s.tests)))
 
 
-def sorted_digests(tests: Sequence[Term]) -> tuple[bytes, ...]:
+def _digests(tests: Sequence[Term]) -> tuple[bytes, ...]:
     return tuple(sorted(test.digest for test in terms.unique(tests)))

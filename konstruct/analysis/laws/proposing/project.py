@@ -15,7 +15,9 @@ from konstruct.analysis.laws.proposing.links import Prover
 from konstruct.analysis.laws.proposing.queries import Query
 from konstruct.analysis.laws.records import Blocked, Law
 from konstruct.analysis.laws.results import Laws
+from konstruct.core.memo import digest
 from konstruct.core.sql.totals.context import NoLaw
+from konstruct.core.tree import join
 from konstruct.engine.edition import Edition, open_edition
 from konstruct.engine.workspace import open_workspace
 
@@ -81,12 +83,23 @@ def _proposed(prover: Prover, wanted: Collection[str] | None, inferred: Mapping[
     result = Laws(dialect=edition.reading.projects[0].settings.dialect)
     result.laws = [law for place in sorted(found, key=_place_order) for law in found[place]]
     for place in sorted(prover.found, key=_place_order):
-        if isinstance(links := prover.found[place], NoLaw):
-            result.blocked.append(Blocked(*place, str(links), place[1] is not None and place in found))
+        if isinstance(steps := prover.steps(*place), NoLaw):
+            result.blocked.append(Blocked(*place, str(steps), place[1] is not None and place in found))
         else:
-            result.steps[place] = tuple(link.step for link in links)
+            result.steps[place] = steps
+    replaced = (path for model in facts.sql if facts.target(model) for path in prover.files(model))
+    paths = {path for law in result.laws for files in (law.files, *(s.files for s in law.steps)) for path in files}
+    result.file_ids = file_ids(edition, sorted(paths - set(replaced)))
+    result.never_null = facts.shown_not_null()
     result.seconds = time.perf_counter() - started
     return result
+
+
+def file_ids(edition: Edition, paths: Iterable[str]) -> dict[str, str]:
+    """A file that git does not hold is a package's, and changes when the locked versions do."""
+    pins = digest([package.pin for project in edition.reading.projects for package in project.packages.values()])
+    files, folder = edition.tree.files, edition.workspace.folder
+    return {path: digest(files.get(join(folder, path), pins))[:12] for path in paths}
 
 
 def _laws(prover: Prover, model: str, column: str | None) -> list[Law]:

@@ -50,6 +50,7 @@ class Context:
     dialect: Dialect
     facts: Facts
     work: int = 0
+    typed: set[Place] = field(default_factory=set)  # the columns whose types were asked for
     _scans: dict[bytes, frozenset[bytes]] = field(default_factory=dict)
 
     def spend(self) -> None:

@@ -63,6 +63,7 @@ def kind_of(context: Context, value: Term) -> Kind:
 
 def _one(context: Context, term: Term, args: list[Kind]) -> Kind:
     if term.kind == terms.COLUMN:
+        context.typed.add((term.args[0].text, term.text))
         return context.facts.kind(term.args[0].text, term.text)
     if term.kind == terms.LITERAL:
         is_number = values.number(term) is not None

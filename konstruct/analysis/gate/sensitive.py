@@ -1,0 +1,157 @@
+"""The gate's rules about sensitive data.
+
+Both sides are followed from the marks of both, with the stricter settings. So marking data moves none, and
+nothing that a change adds to its own marks or settings lets it through.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from konstruct.analysis.diff.marks import Spreads
+from konstruct.analysis.gate.lost_marks import lost_marks
+from konstruct.analysis.gate.results import Finding, Verdicts
+from konstruct.core.memo import digest
+from konstruct.core.names import joined
+from konstruct.core.sql.disclosure import Clarity
+from konstruct.engine.naming import Target
+from konstruct.engine.sensitive.flow import Trails
+from konstruct.engine.sensitive.marks import Column
+from konstruct.engine.sensitive.spread import clearest_start, transform_of
+
+MOVED = "sensitive-data-moved"
+COPIED = "masked-column-copied"
+_ALLOW = "To allow it, first commit {} to `holders` under [sensitivity] as a change of its own, or waive this finding."
+
+# Each column that some data starts from, with how much shows of it: its hash, a fact about it, or the value.
+Load = dict[Column, Clarity]
+
+
+def check_sensitive_data(spreads: Spreads, found: Verdicts) -> None:
+    found.findings += [*_moved_columns(spreads), *_uncertain(spreads), *_exposures(spreads), *_copies(spreads)]
+    found.findings += lost_marks(spreads)
+
+
+def _load(trails: Trails) -> Load:
+    return {start: min(trail.clarity, Clarity.TRANSFORMED) for start, trail in trails.items()}
+
+
+def _load_at_base(spreads: Spreads, *columns: Column) -> Load:
+    load: Load = {}
+    for column in columns:
+        for start, clarity in _load(spreads.before.trails(column)).items():
+            load[spreads.at_head(start)] = max(clarity, load.get(spreads.at_head(start), clarity))
+    return load
+
+
+def _is_more(spreads: Spreads, trails: Trails, had: Load) -> bool:
+    """Only the columns that data first comes from count: those on the way change with any refactoring."""
+    first = {start: clarity for start, clarity in _load(trails).items() if len(spreads.after.trails(start)) == 1}
+    return any(start not in had or clarity > had[start] for start, clarity in (first or _load(trails)).items())
+
+
+def _is_held(spreads: Spreads, relation: Target, name: str | None = None) -> bool:
+    """On both sides. A relation that the base lacks can only be named by the base's `holders`."""
+    was_held = spreads.old.marks_on(spreads.at_base(relation.id), name) or spreads.old.allows(relation)
+    return bool(was_held and spreads.new.held(relation.id, name))
+
+
+def _finding(spreads: Spreads, rule: str, relation: Target, message: str, fix: str, *identity: object) -> Finding:
+    path = spreads.new.edition.workspace.shown(relation.node.path)
+    line = relation.node.entry.line if relation.node.kind == "exposure" and relation.node.entry else 1
+    return Finding(rule, message, path, fix, line, digest(rule, relation.id, *identity)[:12])
+
+
+def _moved_columns(spreads: Spreads) -> Iterator[Finding]:
+    new = spreads.new
+    for relation_id, columns in spreads.after.relations.items():
+        relation = new.relation(relation_id)
+        if relation is None or not new.is_built(relation_id):
+            continue
+        moved = {
+            name: trails
+            for name, trails in columns.items()
+            if _is_more(spreads, trails, _load_at_base(spreads, *_forerunners(spreads, relation, name)))
+            and not _is_held(spreads, relation, name)
+            and not _is_only_being_marked(spreads, (relation_id, name), trails)
+        }
+        if moved:
+            what = joined([_described(spreads, (relation_id, name), trails) for name, trails in moved.items()], 4)
+            kinds = joined(spreads.kinds(start for trails in moved.values() for start in trails))
+            message = f"{relation.label} is not marked to hold {kinds} data, and now has some: {what}"
+            fix = (
+                "Leave it out, pass it through a sanitiser, or aggregate it over groups of at least "
+                f"{new.settings.k:,}. {_ALLOW.format(relation.label)}"
+            )
+            yield _finding(
+                spreads, MOVED, relation, message, fix, {n: sorted(_load(t).items()) for n, t in moved.items()}
+            )
+
+
+def _forerunners(spreads: Spreads, relation: Target, name: str) -> list[Column]:
+    """The column at the base or, for a new name, those of its relation that the change drops: it may be a rename."""
+    earlier = spreads.at_base(relation.id)
+    if (was := spreads.old.relation(earlier)) and was.node.materialized == "ephemeral":
+        return []
+    had = spreads.before.relations.get(earlier, {})
+    return [(earlier, other) for other in ([name] if name in had else had) if other == name or not relation.has(other)]
+
+
+def _is_only_being_marked(spreads: Spreads, column: Column, trails: Trails) -> bool:
+    """A new column that is sensitive only because the change says so. Left unmarked, it would have passed."""
+    if column not in spreads.new.marks.columns:
+        return False
+    return all(spreads.new.originals.get(start) == [column] and not spreads.was_start(start) for start in trails)
+
+
+def _described(spreads: Spreads, column: Column, trails: Trails) -> str:
+    marked = {start: trail for start, trail in trails.items() if start != column and spreads.is_marked(start)}
+    start = clearest_start(marked or {s: trail for s, trail in trails.items() if s != column} or trails)
+    verb = {"direct": "copies", "pseudonymised": "is a hash of"}.get(transform_of({start: trails[start]}))
+    text = f"{spreads.new.label(column)} {verb or 'is computed from'} {spreads.new.label(start)}"
+    return text if spreads.is_marked(start) else f"{text} (as {spreads.marked_copy(start)} does, which is marked)"
+
+
+def _uncertain(spreads: Spreads) -> Iterator[Finding]:
+    for relation_id, sources in spreads.after.uncertain.items():
+        relation, earlier = spreads.new.edition.directory.by_id[relation_id], spreads.at_base(relation_id)
+        read = spreads.before.uncertain.get(earlier, [])
+        had = _load_at_base(spreads, *((source, name) for source in read for name in spreads.before.relations[source]))
+        more = [s for s in sources if any(_is_more(spreads, t, had) for t in spreads.after.relations[s].values())]
+        if more and not _is_held(spreads, relation):
+            kinds = joined(spreads.kinds(start for source in more for start in spreads.after.starts_in(source)))
+            message = (
+                f"{relation.label} is not marked to hold {kinds} data, and may now have some: it reads "
+                f"{joined([spreads.new.label(source) for source in more], 4)}, and its column lineage is not known"
+            )
+            fix = f"Read from a model without that data, or see `konstruct doctor`. {_ALLOW.format(relation.label)}"
+            yield _finding(spreads, MOVED, relation, message, fix, "uncertain", more)
+
+
+def _exposures(spreads: Spreads) -> Iterator[Finding]:
+    before = {exposure.id: shown for exposure, shown in spreads.old.exposures(spreads.before)}
+    for exposure, shown in spreads.new.exposures(spreads.after):
+        had = _load_at_base(spreads, *before.get(spreads.at_base(exposure.id), {}))
+        more = {column: trails for column, trails in shown.items() if _is_more(spreads, trails, had)}
+        if more and not _is_held(spreads, exposure):
+            kinds = joined(spreads.kinds(start for trails in more.values() for start in trails))
+            labels = joined([spreads.new.label(column) for column in more], 4)
+            message = f"the exposure {exposure.label} is not marked to hold {kinds} data, and now reads {labels}"
+            fix = f"Keep that data out of the models that it reads. {_ALLOW.format(exposure.label)}"
+            yield _finding(spreads, MOVED, exposure, message, fix, sorted(more))
+
+
+def _copies(spreads: Spreads) -> Iterator[Finding]:
+    old, new = spreads.under_every_policy()
+    for copy, source in new.unmasked.items():
+        relation = new.edition.directory.by_id[copy[0]]
+        forerunners = _forerunners(spreads, relation, copy[1])
+        if not any(
+            column in old.unmasked and spreads.at_head(old.unmasked[column]) == source for column in forerunners
+        ):
+            message = (
+                f"{new.label(copy)} stores {new.label(source)} in clear, and the masking policy "
+                f"{new.marks.policies[source]} does not follow a copy"
+            )
+            fix = f"Give the copy a masking policy, hash it, leave it out, or make {relation.label} a view."
+            yield _finding(spreads, COPIED, relation, message, fix, copy, source)

@@ -1,0 +1,1 @@
+"""Tells which confirmed laws a change loses, with no warehouse."""
