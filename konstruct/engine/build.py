@@ -22,6 +22,8 @@ from konstruct.engine.glossary import read_glossary
 from konstruct.engine.graphing import graph_of
 from konstruct.engine.meaning.measures import disagreeing_measures
 from konstruct.engine.reading import Reader, Reading, no_progress
+from konstruct.engine.sensitive.graphing import mark_sensitive
+from konstruct.engine.sensitive.spread import Spread
 from konstruct.engine.staleness import recorded_inputs
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt import saved_sources
@@ -120,6 +122,7 @@ def build(
             )
         )
         graph.warnings += disagreeing_measures(edition)
+        mark_sensitive(graph, Spread.of(edition))
         graph.meta = _meta(workspace, config, reading)
         verdicts.mark(graph, edition, out_dir)
     read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
@@ -143,7 +146,8 @@ def _save_sources(reader: Reader, root: Package) -> Path:
     # A source that this target cannot see keeps what was saved from one that could.
     kept = saved_sources.read(root, reader.memo, [])
     return write_atomically(
-        reader.workspace.top / join(root.folder, saved_sources.FILE_NAME), saved_sources.dump(kept | columns)
+        reader.workspace.top / join(root.folder, saved_sources.FILE_NAME),
+        saved_sources.dump(kept.with_columns(columns)),
     )
 
 

@@ -14,6 +14,7 @@ import msgspec
 from konstruct.core.errors import FileError, KonstructError
 from konstruct.core.files import decode
 from konstruct.core.names import closest
+from konstruct.core.result import Record
 
 FILE_NAME = "konstruct.toml"
 FORMAT_VERSION = 1
@@ -106,6 +107,34 @@ class Limits:
         return Limits(*map(min, astuple(self), astuple(Limits())))
 
 
+@dataclass(frozen=True)
+class SensitivitySettings(Record):
+    """`[sensitivity]`."""
+
+    holders: tuple[str, ...] = ()  # glob patterns for the relations and exposures that may hold sensitive data
+    sanitisers: tuple[str, ...] = ()  # SQL functions whose result is not sensitive
+    tags: tuple[str, ...] = ()  # tags and meta keys that mark a column, beside the built-in ones
+    k: Annotated[int, msgspec.Meta(ge=2)] = 10  # the smallest group whose aggregate is not sensitive
+
+    @classmethod
+    def read(cls, table: Mapping[str, Any] | None) -> SensitivitySettings:
+        """Raises ConfigError for a table that is not valid."""
+        config = _from_table({} if table is None else {"sensitivity": table}, FILE_NAME)
+        if config.warnings:
+            raise ConfigError(config.warnings[0])
+        return config.sensitivity
+
+    def strictest(self, other: SensitivitySettings) -> SensitivitySettings:
+        """The holders and sanitisers that both have, the tags that either has, and the larger k."""
+
+        def shared(own: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(name for name in own if name.lower() in map(str.lower, others))
+
+        tags = tuple(dict.fromkeys((*self.tags, *other.tags)))
+        holders, sanitisers = shared(self.holders, other.holders), shared(self.sanitisers, other.sanitisers)
+        return SensitivitySettings(holders, sanitisers, tags, max(self.k, other.k))
+
+
 @dataclass
 class Config:
     format_version: int = FORMAT_VERSION
@@ -119,6 +148,7 @@ class Config:
     warnings: list[str] = field(default_factory=list)
     warehouses: list[WarehouseConfig] = field(default_factory=list)
     sandbox: Limits = field(default_factory=Limits)
+    sensitivity: SensitivitySettings = field(default_factory=SensitivitySettings)
 
 
 def load(root: Path) -> Config:
@@ -181,6 +211,9 @@ def _from_table(table: dict[str, Any], name: str) -> Config:
         table["warehouses"] = [_known(entry, WarehouseConfig, "warehouses.", warnings) for entry in entries]
     if "sandbox" in table:
         table["sandbox"] = _known(table["sandbox"], Limits, "sandbox.", warnings)
+    if isinstance(given := table.get("sensitivity"), Mapping):
+        known = _known(given, SensitivitySettings, "sensitivity.", warnings)
+        table["sensitivity"] = {key: [v] if isinstance(v, str) and key != "k" else v for key, v in known.items()}
     try:
         config = msgspec.convert(table, Config)
     except msgspec.ValidationError as error:

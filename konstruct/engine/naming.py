@@ -42,6 +42,11 @@ class Target:
             found = folded
         return Target(self.project, self.node, found) if found else None
 
+    def has(self, name: str) -> bool:
+        """Whether the relation has a column that the analysis calls `name`, or its star may."""
+        shape = self.shape
+        return name in shape.columns or (shape.open and name not in shape.absent)
+
     def columns(self) -> list[Target]:
         """Itself, or each known column of a relation."""
         return [self] if self.column else [Target(self.project, self.node, name) for name in self.shape.columns]

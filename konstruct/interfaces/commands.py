@@ -63,6 +63,7 @@ ARGUMENTS = {
     "ids": "Receipts' ids, or the starts of them. Default: all.",
 }
 _COLUMN = {"ref": "A column, such as orders.amount."}
+_RANGE = {"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."}
 _FOR_A_PERSON = "That decision is a person's: ask them."
 
 COMMANDS = (
@@ -89,13 +90,15 @@ COMMANDS = (
         about={"ref": "A term, a synonym, a column or a relation."},
     ),
     Command("english", "english", "meaning", about=_COLUMN),
-    Command("history", "history", "meaning", about=_COLUMN),
     Command(
-        "release-notes",
-        "release_notes",
+        "sensitivity",
+        "sensitivity",
         "meaning",
-        about={"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."},
+        "Call it before you select a column that may be personal into another model.",
+        about={"ref": "A model, column or exposure. Default: the whole project."},
     ),
+    Command("history", "history", "meaning", about=_COLUMN),
+    Command("release-notes", "release_notes", "meaning", about=_RANGE),
     Command(
         "receipt",
         "receipt",
@@ -126,6 +129,46 @@ COMMANDS = (
         writes=True,
         fixed={"update": True, "dialect": None, "config": None},
     ),
+    Command(
+        "why",
+        "why",
+        "data",
+        "Call it when asked why a number is what it is.",
+        about={
+            "column": _COLUMN["ref"],
+            "where": 'The columns and values that pick one row, such as {"customer_id": "3"}.',
+            "limit": "The most rows to list in each table.",
+        },
+    ),
+    Command(
+        "verify",
+        "verify",
+        "data",
+        fixed={"write": False},
+        about={"ontology": "Also check keys and relationships."},
+    ),
+    Command(
+        "laws",
+        "laws",
+        "data",
+        # The gate judges by laws.json, so an agent does not rewrite it.
+        fixed={"write": False},
+        about={"confirm": "Check them in the warehouse.", "tolerance": "For floating-point totals. Default: 1e-9."},
+    ),
+    Command("verify --effect", "effect", "data", about=_RANGE, tool="definition_effect"),
+    Command(
+        "mutate",
+        "mutate",
+        "data",
+        "Call it to find which tests a model lacks.",
+        fixed={"write": False},
+        about={
+            "max_mutants": "The most mutants to run for each model.",
+            "operators": "Only these kinds of mistake, such as filter or join_type.",
+            "suggest": "Look for tests to add.",
+            "downstream": "Let the tests of later models judge too.",
+        },
+    ),
     Command("trust", "trust", use=f"It lets the project's code run. {_FOR_A_PERSON}"),
     # Even without `update`, dropping a pin and adding it again would accept its change.
     Command("lock", "lock", use=f"It can accept a changed meaning, or drop its pin. {_FOR_A_PERSON}"),
@@ -142,4 +185,4 @@ COMMANDS = (
 )
 
 # Any other set is served only when `--tools` names it.
-DEFAULT_SETS = ("change", "lineage", "meaning", "receipts", "project")
+DEFAULT_SETS = ("change", "lineage", "meaning", "receipts", "project", "data")

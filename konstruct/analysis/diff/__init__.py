@@ -1,6 +1,23 @@
 """What a change does to the project, column by column."""
 
 from konstruct.analysis.diff.definitions import DefinitionsChange
-from konstruct.analysis.diff.results import ColumnChange, Diff, DiffError, RelationChange, Selection, YamlChange
+from konstruct.analysis.diff.results import (
+    ColumnChange,
+    Diff,
+    DiffError,
+    MarkChange,
+    RelationChange,
+    Selection,
+    YamlChange,
+)
 
-__all__ = ["ColumnChange", "DefinitionsChange", "Diff", "DiffError", "RelationChange", "Selection", "YamlChange"]
+__all__ = [
+    "ColumnChange",
+    "DefinitionsChange",
+    "Diff",
+    "DiffError",
+    "MarkChange",
+    "RelationChange",
+    "Selection",
+    "YamlChange",
+]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from konstruct.analysis import query
 from konstruct.analysis.diff.breaks import breaks_of
 from konstruct.analysis.diff.definitions import definitions_changes
+from konstruct.analysis.diff.marks import Spreads
 from konstruct.analysis.diff.properties import yaml_changes
 from konstruct.analysis.diff.reach import Reach
 from konstruct.analysis.diff.relations import Edit, edits_of
@@ -62,6 +63,7 @@ def diff(sides: Sides) -> Diff:
         ],
         reached=reach.nodes(),
         approved_terms=list(reach.terms(old.glossary, new.glossary)),
+        marks=Spreads.of(sides, old, new).changes(),
     )
 
 

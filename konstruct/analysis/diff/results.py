@@ -108,6 +108,20 @@ class YamlChange(Record):
 
 
 @dataclass
+class MarkChange(Record):
+    """A mark of sensitivity on a column, or one that lets a relation hold sensitive data."""
+
+    change: str  # added or removed
+    target: str
+    sensitivity: str
+    by: str
+
+    def line(self) -> str:
+        when = "now" if self.change == "added" else "no longer"
+        return f"{self.target} is {when} marked {self.sensitivity} by {self.by}"
+
+
+@dataclass
 class Selection(Record):
     """What the change needs rebuilt, going column by column, beside what `state:modified+` would take."""
 
@@ -155,6 +169,7 @@ class Diff(Result):
     reached: list[Reached] = field(default_factory=list)  # what changed, and all that it can alter
     approved_terms: list[TouchedTerm] = field(default_factory=list)
     effect: DiffEffect | None = None  # on today's data, if that was asked for
+    marks: list[MarkChange] = field(default_factory=list)
 
     @property
     def shown_base(self) -> str:
@@ -184,7 +199,8 @@ class Diff(Result):
         reworded = (
             f" Terms changed in {joined([change.path for change in self.definitions])}." if self.definitions else ""
         )
-        return summarise(self.relations) + broken + reworded
+        marked = f" {counted(len(self.marks), 'mark')} of sensitivity changed." if self.marks else ""
+        return summarise(self.relations) + broken + reworded + marked
 
     def to_dict(self) -> dict[str, Any]:
         return {"summary": self.summary(), "counts": self.counts()} | super().to_dict()
@@ -196,6 +212,7 @@ class Diff(Result):
         if self.definitions:
             files = [Branch(name(change.path), list(map(Branch, change.lines()))) for change in self.definitions]
             blocks += [Heading("Business terms", 3), Outline(files)]
+        blocks += section("Sensitivity", [mark.line() for mark in self.marks])
         if self.yaml:
             files = [Branch(name(change.path), [Branch(line) for line in change.lines()]) for change in self.yaml]
             blocks.append(Folded("YAML", [Outline(files)]))

@@ -41,6 +41,7 @@ class _Row(msgspec.Struct, array_like=True, gc=False):
     latest: str
     source_name: str
     test_targets: list[str] | None
+    labels_columns: bool
     config: dict[str, Any]
     relation: RelationName | None
     enabled: bool
@@ -104,7 +105,8 @@ def save(project: DbtProject, key: str, faults: list[Fault]) -> None:
             _Row(
                 node.id, node.kind, node.name, node.label, node.package, node.path, node.fqn, node.content,
                 node.code, node.first_line, msgspec.Raw(node.encoded_entry()), node.entry_path, node.version,
-                node.latest, node.source_name, node.test_targets, node.config, node.relation, node.enabled, node.refs,
+                node.latest, node.source_name, node.test_targets, node.labels_columns, node.config, node.relation,
+                node.enabled, node.refs,
                 project.outcomes[node.id] if node.enabled else None,
                 _ALWAYS_READ if asked is None else groups.setdefault(general, len(groups)),
                 [question.partition(SEPARATOR)[2] for question, topic in topics.items() if topic == "shape"],
@@ -125,8 +127,8 @@ def _load(project: DbtProject, key: str) -> tuple[_Stored, list[DbtNode]] | None
         memo.scratch[key] = stored, [
             DbtNode(
                 r.id, r.kind, r.name, r.label, r.package, r.path, r.fqn, r.content, r.code, r.first_line,
-                r.entry, r.entry_path, r.version, r.latest, r.source_name, r.test_targets, r.config, r.relation,
-                r.enabled, r.refs,
+                r.entry, r.entry_path, r.version, r.latest, r.source_name, r.test_targets, r.labels_columns,
+                r.config, r.relation, r.enabled, r.refs,
             )
             for r in stored.rows
         ]  # fmt: skip

@@ -71,6 +71,7 @@ class DbtNode:
     latest: str = ""  # the model's latest version
     source_name: str = ""
     test_targets: list[str] | None = None  # the names that its tests ref; None if each only names a column
+    labels_columns: bool = False  # whether any has meta, tags or a policy
     config: dict[str, Any] = field(default_factory=dict)
     relation: RelationName | None = None
     enabled: bool = True
@@ -93,6 +94,7 @@ class DbtNode:
         self.version, self.latest, self.source_name = (
             entry.extra.get(key, "") for key in ("version", "latest", "source")
         )
+        self.labels_columns = any(column.meta or column.tags or column.policy for column in entry.columns)
         involved = [test for test in entry.tests if not test.only_names_a_column]
         self.test_targets = [ref.name for test in involved for ref in test_refs(test)] if involved else None
 

@@ -19,6 +19,7 @@ from konstruct.inputs.dbt.macros import MacroLibrary
 from konstruct.inputs.dbt.nodes import DbtNode, Outcome, Ref
 from konstruct.inputs.dbt.packages import Package, as_dict
 from konstruct.inputs.dbt.relations import EPHEMERAL_PREFIX, Relation, relation_key
+from konstruct.inputs.dbt.saved_sources import SavedSources
 from konstruct.inputs.dbt.settings import Fault, Settings
 from konstruct.inputs.dbt.values import ValueRenderer, truthy
 
@@ -45,7 +46,7 @@ class DbtProject:
     siblings: dict[str, DbtProject | None] = field(default_factory=dict)  # the projects in dependencies.yml
     nodes: dict[str, DbtNode] = field(default_factory=dict)  # the enabled ones, without generic tests
     disabled: list[DbtNode] = field(default_factory=list)
-    saved_columns: dict[str, dict[str, str | None]] = field(default_factory=dict)  # by source id
+    saved_sources: SavedSources = field(default_factory=SavedSources)
     generic_tests: dict[str, list[DbtNode]] = field(default_factory=dict)  # by relation id, made when asked for
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     cycles: list[tuple[str, str]] = field(default_factory=list)  # a node, and a descendant that it refs
@@ -61,6 +62,10 @@ class DbtProject:
     @property
     def root(self) -> Package:
         return next(iter(self.packages.values()))
+
+    @property
+    def saved_columns(self) -> dict[str, dict[str, str | None]]:
+        return self.saved_sources.columns
 
     @property
     def dialect(self) -> Dialect:

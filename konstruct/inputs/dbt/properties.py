@@ -49,6 +49,7 @@ class ColumnSpec:
     line: int | None = None
     meta: dict[str, Any] | None = None
     tags: list[str] | None = None
+    policy: str | None = None  # that dbt has the warehouse mask it by
 
 
 @dataclass
@@ -140,9 +141,8 @@ def _relation(section: str, item: dict[str, Any]) -> Entry:
         name = str(_named(column, f"a column of {entry.name}", entry.line)["name"])
         config, quote = _config(column), bool(column.get("quote"))
         description, data_type = _text(column.get("description")), _text(column.get("data_type"))
-        entry.columns.append(
-            ColumnSpec(name, description, data_type, quote, _line(column), config.get("meta"), config.get("tags"))
-        )
+        labels = config.get("meta"), config.get("tags"), _policy(column)
+        entry.columns.append(ColumnSpec(name, description, data_type, quote, _line(column), *labels))
         entry.tests += _tests(column, f'"{name}"' if quote else name)
     if section != "sources":
         entry.config = {key: item[key] for key in ("access", "group") if key in item} | entry.config
@@ -150,6 +150,12 @@ def _relation(section: str, item: dict[str, Any]) -> Entry:
     if section == "snapshots" and item.get("relation"):
         entry.extra["relation"] = str(item["relation"])
     return entry
+
+
+def _policy(column: dict[str, Any]) -> str | None:
+    """BigQuery's policy tags, or Databricks' mask."""
+    named = [*as_list(column.get("policy_tags")), *as_list(as_dict(column.get("column_mask")).get("function"))]
+    return ", ".join(map(str, named)) or None
 
 
 def _constraints(item: dict[str, Any]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def read_project(
     project = DbtProject({package.name: package for package in packages}, settings, macros, memo, faults, _read_node)
     for entry in dependencies(root, memo, [], "projects"):
         project.siblings[str(entry.get("name"))] = others.get(str(entry.get("name")))
-    project.saved_columns = saved_sources.read(root, memo, faults)
+    project.saved_sources = saved_sources.read(root, memo, faults)
 
     def configure_all(nodes: list[DbtNode]) -> None:
         workers.each(

@@ -106,6 +106,8 @@ def others(diff: Diff) -> Section:
         lines += [Branch([named(relation.label), ": ", *fact]) for fact in facts]
     for path, changed in [*((c.path, c.lines()) for c in diff.definitions), *((c.path, c.lines()) for c in diff.yaml)]:
         lines += [Branch([named(path), ": ", *prose(line)]) for line in changed]
+    # A term's marks are among the lines of its file.
+    lines += [Branch(prose(mark.line())) for mark in diff.marks if not mark.by.startswith("the term ")]
     return Section("Other changes", "other change", lines, unfolded=0)
 
 

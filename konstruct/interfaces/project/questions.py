@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from konstruct.analysis.english import English
     from konstruct.analysis.explain import Explanation
     from konstruct.analysis.query import Description, Listing, PathResult, Walk
+    from konstruct.analysis.sensitivity import Sensitivity
 
 
 class Questions(Located):
@@ -62,3 +63,10 @@ class Questions(Located):
         from konstruct.analysis.define import define
 
         return define(self.graph, ref)
+
+    def sensitivity(self, ref: str | None = None) -> Sensitivity:
+        """Where sensitive data is, where column lineage takes it and what stops it. It needs no graph."""
+        from konstruct.analysis.sensitivity.report import sensitivity
+
+        with self._edition() as edition:
+            return sensitivity(edition, ref)

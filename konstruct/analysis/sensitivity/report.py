@@ -1,0 +1,125 @@
+"""Lists where one edition's sensitive data is."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from konstruct.analysis.sensitivity.results import (
+    ExposureFlow,
+    Reference,
+    Sanitised,
+    SensitiveColumn,
+    Sensitivity,
+    Uncertain,
+    UnmaskedCopy,
+)
+from konstruct.core.errors import QueryError
+from konstruct.core.graph import column_id
+from konstruct.engine.edition import Edition
+from konstruct.engine.naming import Target
+from konstruct.engine.sensitive.flow import Flow
+from konstruct.engine.sensitive.marks import Column
+from konstruct.engine.sensitive.spread import Spread, clearest_start, transform_of
+
+
+def sensitivity(edition: Edition, ref: str | None = None) -> Sensitivity:
+    started = time.perf_counter()
+    edition.reader.require_a_project(edition.reading)
+    subject = _subject(edition, ref) if ref else None
+    result = everything_in(Spread.of(edition))
+    result = _about(result, subject) if subject else result
+    return replace(result, seconds=time.perf_counter() - started)
+
+
+def everything_in(spread: Spread) -> Sensitivity:
+    flow, label, kinds = spread.flow, spread.label, spread.kinds
+    result = Sensitivity(settings=spread.settings, warnings=_warnings(spread))
+    result.columns = [_column(spread, flow, column) for column, _ in flow.columns()]
+    unreached = (column for column, _ in spread.whole_flow.columns() if not flow.trails(column))
+    result.originals = [_column(spread, spread.whole_flow, column) for column in unreached]
+    result.sanitised = [Sanitised(label(column), label(read), by) for (column, read), by in flow.stopped.items()]
+    result.references = [Reference(label(own), label(read), kinds(flow.trails(read))) for own, read in flow.references]
+    result.unmasked = [
+        UnmaskedCopy(label(copy), column_id(*copy), label(source), spread.marks.policies[source])
+        for copy, source in spread.unmasked.items()
+    ]
+    result.uncertain = [
+        Uncertain(label(own), label(source), kinds(spread.whole_flow.starts_in(source)), own)
+        for own, sources in spread.whole_flow.uncertain.items()
+        for source in sources
+    ]
+    for exposure, shown in spread.exposures(flow):
+        found = kinds(start for trails in shown.values() for start in trails)
+        labels, ids = [label(column) for column in shown], [column_id(*column) for column in shown]
+        path = spread.edition.workspace.shown(exposure.node.path)
+        result.exposures.append(
+            ExposureFlow(exposure.label, exposure.id, found, labels, ids, spread.held(exposure.id), path)
+        )
+    return result
+
+
+def _column(spread: Spread, flow: Flow, column: Column) -> SensitiveColumn:
+    trails, marks = flow.trails(column), spread.marks.columns.get(column, [])
+    marked = list(trails) if flow is spread.flow else [each for start in trails for each in spread.originals[start]]
+    return SensitiveColumn(
+        column_id(*column),
+        spread.label(column),
+        spread.label(column[0]),
+        column[0],
+        spread.kinds(trails),
+        list(marks),
+        [] if marks else list(dict.fromkeys(map(spread.label, marked))),
+        list(map(spread.label, [column] if marks else flow.path(clearest_start(trails), column))),
+        "marked" if marks else transform_of(trails),
+        spread.is_built(column[0]),
+        spread.held(*column),
+        spread.marks.policies.get(column),
+    )
+
+
+def _warnings(spread: Spread) -> list[str]:
+    """A mark that lands on nothing would otherwise look like a project with nothing to hide."""
+    edition = spread.edition
+    lost = [problem for term, binding in edition.bindings if term.sensitivity for problem in binding.problems]
+    empty = [
+        f"{relation.label} is marked by {marks[0].by}, but none of its columns is, so nothing is followed from it"
+        for relation_id, marks in spread.marks.relations.items()
+        if (relation := spread.relation(relation_id))
+        and relation.node.kind in ("source", "seed")
+        and relation_id not in spread.whole_flow.relations
+    ]
+    unread = [*edition.reader.config.warnings, *edition.glossary.problems]
+    unread += map(edition.reader.described, edition.reading.faults)
+    return list(dict.fromkeys([*unread, *lost, *spread.marks.problems, *empty]))
+
+
+def _subject(edition: Edition, ref: str) -> Target:
+    found = edition.directory.resolve(ref)
+    if len(found) == 1:
+        return found[0]
+    meant = [target.id for target in found] or edition.directory.suggestions(ref)
+    problem = f"'{ref}' could be several things." if found else f"Nothing is called '{ref}'."
+    raise QueryError(problem + (f" Did you mean {' or '.join(meant[:3])}?" if meant else ""), suggestions=meant)
+
+
+def _about(whole: Sensitivity, subject: Target) -> Sensitivity:
+    """The subject's own columns, and whatever else names it."""
+    relation = subject.node.label
+
+    def is_subject(*labels: str) -> bool:
+        if subject.column:
+            return subject.label in labels
+        return any(relation in (label, label.rpartition(".")[0]) for label in labels)
+
+    return replace(
+        whole,
+        subject=subject.label,
+        columns=[column for column in whole.columns if is_subject(column.label)],
+        originals=[column for column in whole.originals if is_subject(column.label)],
+        sanitised=[read for read in whole.sanitised if is_subject(read.column, read.source)],
+        exposures=[exposure for exposure in whole.exposures if is_subject(exposure.exposure, *exposure.columns)],
+        references=[read for read in whole.references if is_subject(read.relation, read.column)],
+        unmasked=[copy for copy in whole.unmasked if is_subject(copy.column, copy.source)],
+        uncertain=[read for read in whole.uncertain if relation in (read.relation, read.source)],
+    )

@@ -1,0 +1,1 @@
+"""Which columns hold sensitive data: what marks them, and where lineage takes it."""

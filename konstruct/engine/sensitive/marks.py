@@ -1,0 +1,147 @@
+"""What says that a column holds sensitive data, or that a relation may."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from konstruct.core.errors import located
+from konstruct.core.result import Record
+from konstruct.engine.binding import bind
+from konstruct.engine.config import SensitivitySettings
+from konstruct.engine.edition import Edition
+from konstruct.engine.naming import Target
+from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode
+from konstruct.inputs.dbt.packages import as_dict, as_list
+from konstruct.inputs.dbt.project import DbtProject
+
+Column = tuple[str, str]  # a relation's id, and a column's name
+
+MASKED = "masked"
+BUILT_IN_TAGS = (
+    *("pii", "phi", "pci", "spi", "personal", "personal_data", "sensitive", "sensitive_data", "confidential"),
+    *("restricted", "sensitivity", "classification", "data_classification", "privacy_category", "class.*"),
+    *("pii_type", "pii_level", "pii_category"),
+)
+_HARMLESS = frozenset(
+    {"", "false", "no", "n", "0", "off", "none", "null", "public", "internal", "low", "general", "unclassified"}
+    | {"non_sensitive", "not_sensitive", "non_pii", "not_pii", "no_pii"}
+)
+_YES = frozenset({"true", "yes", "y", "1", "on"})
+_VERB = re.compile(r"^(is|has|contains)_")
+
+
+@dataclass(frozen=True)
+class Mark(Record):
+    sensitivity: str  # the kind of data
+    by: str  # what says so
+    path: str | None = field(default=None, compare=False)
+    line: int | None = field(default=None, compare=False)
+
+    _unlisted = ("path", "line")
+
+
+@dataclass
+class Marks:
+    columns: dict[Column, list[Mark]] = field(default_factory=dict)
+    relations: dict[str, list[Mark]] = field(default_factory=dict)  # those, and the exposures, marked to hold it
+    policies: dict[Column, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # marks on columns that do not exist
+
+    def add(self, target: Target, mark: Mark) -> None:
+        column, node_id = target.column, target.node.id
+        own = self.columns.setdefault((node_id, column), []) if column else self.relations.setdefault(node_id, [])
+        own += [] if mark in own else [mark]
+
+
+def marks_of(edition: Edition, settings: SensitivitySettings) -> Marks:
+    marks = Marks()
+    for term in edition.glossary.terms:
+        for target in bind(edition.directory, term).targets if term.sensitivity else []:
+            marks.add(target, Mark(str(term.sensitivity), f"the term '{term.name}'", term.path, term.line))
+    patterns = (*BUILT_IN_TAGS, *map(_plain, settings.tags))
+    for project, node in edition.reading.nodes():
+        has_labels = node.labels_columns or node.config.get("meta") or node.config.get("tags")
+        if has_labels and (node.kind in RELATION_KINDS or node.kind == "exposure"):
+            _add_dbt_marks(
+                marks, Target(project, node), patterns, edition.workspace.shown(node.entry_path or node.path)
+            )
+    for project in edition.reading.projects:
+        _add_warehouse_marks(marks, project, patterns, edition.workspace.shown(project.saved_sources.path))
+    return marks
+
+
+def _add_dbt_marks(marks: Marks, relation: Target, patterns: tuple[str, ...], path: str) -> None:
+    node = relation.node
+    for kind, by in _labelled(as_dict(node.config.get("meta")), as_list(node.config.get("tags")), patterns):
+        marks.add(relation, Mark(kind, by, path))
+    for spec in node.entry.columns if node.labels_columns and node.entry else []:
+        # A field of a struct is read through its column.
+        name = f'"{spec.name}"' if spec.quote else spec.name
+        found = [Mark(kind, by, path, spec.line) for kind, by in _labelled(spec.meta or {}, spec.tags or [], patterns)]
+        policy = spec.policy or (spec.meta or {}).get("masking_policy")
+        if not (found or policy):
+            continue
+        if (target := relation.with_column(name) or relation.with_column(name.partition(".")[0])) is None:
+            marks.problems.append(f"{located(path, spec.line)}: {node.label} has no column {spec.name} to mark")
+            continue
+        for mark in found:
+            marks.add(target, mark)
+        if policy:
+            _add_policy(marks, target, str(policy), path, spec.line)
+
+
+def _add_warehouse_marks(marks: Marks, project: DbtProject, patterns: tuple[str, ...], path: str) -> None:
+    for node_id, columns in project.saved_sources.labels.items():
+        for name, labels in columns.items() if node_id in project.nodes else []:
+            target = Target(project, project.nodes[node_id], project.dialect.fold(name, True))
+            for tag, value in labels.tags.items():
+                if kind := _kind(tag, True if value in (None, "") else value, patterns):
+                    marks.add(target, Mark(kind, f"the warehouse tag {tag}", path))
+            if labels.masking_policy:
+                _add_policy(marks, target, labels.masking_policy, path, None)
+
+
+def _add_policy(marks: Marks, target: Target, policy: str, path: str, line: int | None) -> None:
+    marks.policies[target.node.id, str(target.column)] = policy
+    marks.add(target, Mark(MASKED, f"the masking policy {policy}", path, line))
+
+
+def _labelled(meta: Mapping[str, Any], tags: list[Any], patterns: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each kind of data that dbt's `meta` and tags name, and which of them does."""
+    for key, given in {**meta, **as_dict(meta.get("konstruct"))}.items():
+        for value in given if isinstance(given, list) else [given]:
+            if kind := _kind(str(key), value, patterns):
+                yield kind, f"the meta key {key}"
+    for tag in map(str, tags):
+        key, *value = re.split(r"\s*[:=]\s*", tag, maxsplit=1)
+        if kind := _kind(key, value[0] if value else True, patterns) or _kind(tag, True, patterns):
+            yield kind, f"the tag {tag}"
+
+
+def _kind(key: str, value: object, patterns: tuple[str, ...]) -> str | None:
+    """`pii: true` is of the kind pii, and `sensitivity: health` of the kind health."""
+    key, said = _plain(key), _plain(str(value))
+    # A warehouse names a tag with its database and schema.
+    names = [name for whole in (key, key.rpartition(".")[2]) for name in (_VERB.sub("", whole), whole)]
+    matched = next((name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)), None)
+    if matched is None or said in _HARMLESS:
+        return None
+    return matched if said in _YES or isinstance(value, dict) else str(value).strip().lower()
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+
+def holder_pattern(project: DbtProject, node: DbtNode, settings: SensitivitySettings) -> str | None:
+    """The pattern in `holders` that names a relation or an exposure."""
+    names = [node.name, node.label, node.id]
+    if node.relation and node.materialized != "ephemeral":
+        parts = project.relation_of(node).key().split(".")
+        names += [".".join(parts[start:]) for start in range(len(parts))]
+    matches = (p for p in settings.holders if any(fnmatchcase(name.lower(), p.strip().lower()) for name in names))
+    return next(matches, None)
