@@ -72,7 +72,8 @@ def mutants(
 def sample(found: Sequence[Mutant], limit: int, seed: int) -> list[Mutant]:
     generator = random.Random(seed)
     piles = [[mutant for mutant in found if mutant.operator == operator] for operator in OPERATORS]
-    for pile in (*piles, piles):
+    for pile in piles:
         generator.shuffle(pile)
+    generator.shuffle(piles)
     drawn = set([mutant.id for turn in zip_longest(*piles) for mutant in turn if mutant][:limit])
     return [mutant for mutant in found if mutant.id in drawn]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from konstruct.analysis.mutation.results import ROW_COUNT, STATUSES, ModelMutation, MutantResult, MutationTesting
-from konstruct.core.document import Block, Code, Heading, Paragraph, Span, Table, Text, dim, name, section
+from konstruct.core.document import Block, Code, Heading, Paragraph, Span, Table, Text, Tone, dim, name, section
 from konstruct.core.errors import located
 from konstruct.core.names import counted, cut, joined, where_they_differ
 
-NOTHING_TO_MUTATE = "its SQL has nothing that the operators change"
+NOTHING_TO_MUTATE = "nothing in the SQL for these operators to change"
 _MOST_SHOWN = 10
 
 
@@ -15,8 +15,8 @@ def view(result: MutationTesting, *, in_full: bool = False) -> list[Block]:
     survivors = [(model, survivor) for model in result.checked for survivor in model.survivors]
     survivors.sort(key=lambda pair: -pair[1].reach)
     shown = survivors if in_full else survivors[:_MOST_SHOWN]
-    tone = "warning" if survivors or result.score is None else "good"
-    blocks: list[Block] = [Paragraph(Span(result.summary(), tone))]  # type: ignore[arg-type]
+    tone: Tone = "warning" if survivors or result.score is None else "good"
+    blocks: list[Block] = [Paragraph(Span(result.summary(), tone))]
     for number, (model, survivor) in enumerate(shown, 1):
         blocks += _survivor(number, model, survivor)
     if rest := len(survivors) - len(shown):
@@ -47,8 +47,8 @@ def _sizes(model: ModelMutation) -> list[str]:
 
 def _survivor(number: int, model: ModelMutation, survivor: MutantResult) -> list[Block]:
     mutant = survivor.mutant
-    inside = f" in {mutant.scope or mutant.column}" if mutant.scope or mutant.column else ""
-    title = [f"{number}. ", name(model.label), f": {mutant.description}{inside} "]
+    inside = f", in {mutant.scope or mutant.column}" if mutant.scope or mutant.column else ""
+    place = dim(f"({located(model.path, survivor.line)}{inside})")
     before, after = where_they_differ(" ".join(mutant.before.split()), " ".join(mutant.after.split()), 200)
     changes = [f"the row count, from {model.rows:,} to {survivor.rows:,}"] * (ROW_COUNT in survivor.changed)
     changes = [*(column for column in survivor.changed if column != ROW_COUNT), *changes]
@@ -56,13 +56,14 @@ def _survivor(number: int, model: ModelMutation, survivor: MutantResult) -> list
     effect += f", and reaches {counted(survivor.reach, 'node')} downstream." if survivor.reach else "."
     effect += f" It only draws a warning from {joined(survivor.warned_by)}." if survivor.warned_by else ""
     blocks: list[Block] = [
-        Heading([*title, dim(located(model.path, survivor.line))], 3),
+        Heading([f"{number}. ", name(model.label), f": {mutant.description} ", place], 3),
         Code(f"- {before}" + (f"\n+ {after}" if after else ""), "diff"),
         Paragraph(effect),
     ]
     for suggestion in survivor.suggestions:
         if suggestion.yaml:
-            blocks += [Paragraph(f"{suggestion.reason} {suggestion.where}"), Code(suggestion.yaml.rstrip(), "yaml")]
+            advice = Paragraph(f"{suggestion.reason} Add this to {suggestion.where}:")
+            blocks += [advice, Code(suggestion.yaml.rstrip(), "yaml")]
         else:
             blocks.append(Paragraph(suggestion.reason))
     if survivor.no_suggestion:
@@ -102,7 +103,7 @@ def _left_out(result: MutationTesting, *, in_full: bool) -> list[Block]:
         if model.skipped:
             by_reason.setdefault(model.skipped, []).append(model.label)
     skipped: list[Text] = [
-        [name(joined(labels, 1000 if in_full else 8)), f": {why}"] for why, labels in by_reason.items()
+        [joined(labels, len(labels) if in_full else 8), f": {why}"] for why, labels in by_reason.items()
     ]
     return [
         *section("Caught only downstream", later),

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from konstruct.analysis.mutation import report
 from konstruct.analysis.mutation.data_tests import tests_by_relation
-from konstruct.analysis.mutation.outputs import Scratch
+from konstruct.analysis.mutation.outputs import Scratch, said
 from konstruct.analysis.mutation.results import FORMAT_VERSION, ROW_COUNT, ModelMutation, MutationTesting
 from konstruct.analysis.mutation.samples import Samples
 from konstruct.analysis.mutation.suggesting.choosing import Adviser
@@ -46,15 +46,19 @@ def mutate(
         model = ModelMutation(target.id, target.label, path=bench.edition.workspace.shown(target.node.path))
         result.models.append(model)
         if not models and target.project.packages[target.node.package].pin is not None:
-            model.skipped = "it belongs to an installed package, and is tested only when it is named"
+            model.skipped = "a model of an installed package is tested only when it is named"
         else:
-            run.test(target, model, lambda what, done=done: bench.progress(what, done, len(targets)))  # type: ignore[misc]
+            run.test(target, model, partial(_announce, bench, target, done, len(targets)))
     result.seconds = round(time.monotonic() - started, 3)
     if out_dir is not None:
         page = [Heading("Mutation testing", 1), *report.view(result, in_full=True)]
         write_atomically(out_dir / "MUTATION.md", markdown.draw(page).rstrip() + "\n")
         write_atomically(out_dir / "mutation.json", jsonio.dumps({"format_version": FORMAT_VERSION} | result.to_dict()))
     return result
+
+
+def _announce(bench: Bench, model: Target, done: int, total: int, step: str) -> None:
+    bench.progress(f"Mutating {model.label} ({step})", done, total)
 
 
 @dataclass
@@ -69,12 +73,12 @@ class _Run:
 
     def test(self, target: Target, model: ModelMutation, progress: Callable[[str], None]) -> None:
         started = time.monotonic()
-        progress(f"Mutating {target.label}")
+        progress("sampling")
         try:
             with closing(Scratch(self.bench.sandbox)) as scratch:
                 self._fill(target, model, scratch, progress)
         except StatementError as error:
-            model.skipped, model.mutants, model.tests = str(error), [], []
+            model.skipped, model.mutants, model.tests = said(error), [], []
         model.seconds = round(time.monotonic() - started, 3)
 
     def _fill(self, target: Target, model: ModelMutation, scratch: Scratch, progress: Callable[[str], None]) -> None:
@@ -90,14 +94,14 @@ class _Run:
         trial.enlist(self.tests, downstream=settings.downstream)
         model.tests, source = trial.checks, target.project.text_of(target.node)
         for number, mutant in enumerate(drawn, 1):
-            progress(f"Mutating {target.label}: mutant {number} of {len(drawn)}")
+            progress(f"mutant {number}/{len(drawn)}")
             model.mutants.append(found := trial.judge(mutant))
             found.reach = _reach(self.bench.graph, target, found.changed)
             found.line = source_line(source, statement.sql, mutant.line)
         model.varying = [output.columns[place].name for place in sorted(trial.baseline.varying)]
         adviser = Adviser(trial)
         for number, survivor in enumerate(model.survivors if self.suggests else [], 1):
-            progress(f"Mutating {target.label}: a test for survivor {number} of {model.count('survived')}")
+            progress(f"a test for survivor {number}/{model.count('survived')}")
             adviser.advise(survivor)
 
 

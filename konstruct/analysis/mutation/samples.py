@@ -75,7 +75,9 @@ class Samples:
             table = statement.table(relation)
             size = self.bench.sandbox.row(f"select count(*) from {table} as t")[0]
             if size <= self.max_rows:
-                self.copies[relation] = self.scratch.keep(f"select * from {table} as t")
+                # A view may give its rows in any order, and a suggested fixture is chosen by position.
+                rows = f"select * from {table} as {_ROW} order by {self._shuffled(_ROW)}"
+                self.copies[relation] = self.scratch.keep(rows)
             else:
                 sizes[relation] = size
         analysis = analysis_of(statement) if sizes else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from konstruct.analysis.mutation.data_tests import DataTest, Verdict
-from konstruct.analysis.mutation.outputs import Baseline, Output, Scratch, is_over_a_limit, output_of
+from konstruct.analysis.mutation.outputs import Baseline, Output, Scratch, is_over_a_limit, output_of, said
 from konstruct.analysis.mutation.results import MutantResult, TestCheck
 from konstruct.analysis.mutation.samples import Samples
 from konstruct.analysis.mutation.scenes import Scene, models_below
@@ -76,7 +76,7 @@ class Trial:
         try:
             judge = make()
         except StatementError as error:
-            check.state, check.reason = "not run", str(error)
+            check.state, check.reason = "not run", said(error)
             return
         if judge is None:
             check.state, check.reason = if_failing, "it fails before any mutation, so it cannot tell a mutant apart"
@@ -104,7 +104,7 @@ class Trial:
             with closing(Scratch(self.bench.sandbox)) as scratch:
                 self._ask_the_judges(result, output, self._scene_of(output, scratch))
         except StatementError as error:
-            return MutantResult(mutant, "invalid", error=str(error))
+            return MutantResult(mutant, "invalid", error=said(error))
         if result.changed and not result.killed_by:
             # A clock that is read to the second or the minute may have moved on since the first runs.
             self._rerun(self._inputs)

@@ -11,7 +11,7 @@ from typing import Any
 
 from konstruct.core.mutate import Mutant
 from konstruct.core.sql import tables
-from konstruct.core.sql.mutants.dates import days_later
+from konstruct.core.sql.mutants.dates import hours_later
 from konstruct.core.sql.mutants.sites import carried_over
 from konstruct.core.sql.records import SqlError
 from konstruct.inputs.dbt import unit_tests
@@ -22,6 +22,9 @@ from konstruct.sandbox.base import Column, Sandbox, StatementError
 from konstruct.sandbox.bench import Statement
 from konstruct.sandbox.quoting import literal, quote
 
+# A suggested test must pass at other times of day, in other months, and in years to come.
+HOURS_LATER = (7, 13, 43, 24 * 45, 24 * 4000)
+
 
 @dataclass
 class UnitRun:
@@ -31,16 +34,19 @@ class UnitRun:
     expected: Fixture
 
     @classmethod
-    def of(cls, model: Statement, item: dict[str, Any], *, in_days: int = 0) -> UnitRun:
+    def of(cls, model: Statement, item: dict[str, Any], *, in_hours: int = 0) -> UnitRun:
         """`item` is its YAML. Raises StatementError."""
         project, node = model.target.project, model.target.node
         try:
             test = unit_tests.read(project, node, item)
-            sql, ids = unit_tests.model_sql(project, node, test, datetime.now(UTC) + timedelta(days=in_days))
+            sql, ids = unit_tests.model_sql(project, node, test, datetime.now(UTC) + timedelta(hours=in_hours))
         except NotRunnable as error:
             raise StatementError(str(error)) from None
-        overridden = replace(model, sql=days_later(sql, project.dialect, in_days) if in_days else sql, ids=ids)
+        overridden = replace(model, sql=sql, ids=ids)
         given = {r: _given(model, r, rows) for r, rows in test.given.items() if r in overridden.inputs}
+        if in_hours:
+            overridden = replace(overridden, sql=hours_later(sql, project.dialect, in_hours))
+            given = {r: hours_later(rows, model.bench.sandbox.dialect, in_hours) for r, rows in given.items()}
         return cls(model, overridden, given, test.expected)
 
     def passes(self, mutant: Mutant | None = None) -> bool:

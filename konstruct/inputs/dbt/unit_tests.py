@@ -8,7 +8,9 @@ from __future__ import annotations
 import csv
 import io
 import posixpath
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -24,7 +26,7 @@ from konstruct.inputs.dbt.macros import BUILT_IN
 from konstruct.inputs.dbt.nodes import DbtNode, literal_refs
 from konstruct.inputs.dbt.packages import Package, as_dict, as_list
 from konstruct.inputs.dbt.parsing import RENDER_ERRORS
-from konstruct.inputs.dbt.project import SEPARATOR, DbtProject, Questions
+from konstruct.inputs.dbt.project import DbtProject, Questions
 from konstruct.inputs.dbt.runnable import NotRunnable
 
 Row = dict[str, Any]
@@ -97,9 +99,11 @@ def _csv_rows(text: str) -> list[Row]:
 class _Overridden(Questions):
     def __init__(self, project: DbtProject, overrides: dict[str, dict[str, Any]]) -> None:
         super().__init__(project)
-        self._vars, self._env = overrides["vars"], overrides["env_vars"]
+        self._vars, self._env = overrides.get("vars", {}), overrides.get("env_vars", {})
+        self.descriptions = 0  # how often a relation's columns were asked for
 
     def ask(self, topic: str, *args: object) -> Any:
+        self.descriptions += topic == "shape"
         if topic == "var" and args[1] in self._vars:
             return [self._vars[str(args[1])]]
         return self._env[str(args[0])] if topic == "env" and args[0] in self._env else super().ask(topic, *args)
@@ -136,13 +140,44 @@ def model_sql(project: DbtProject, model: DbtNode, test: UnitTest, now: datetime
     finally:
         CLOCK.reset(clock)
     # dbt makes each input a CTE, which a template can neither describe nor query.
-    if context.found.is_guess or any(question.startswith(f"shape{SEPARATOR}") for question in questions.asked):
-        raise NotRunnable("the model asks the warehouse about its inputs, so a unit test must override that macro")
+    if context.found.is_guess or questions.descriptions:
+        raise NotRunnable("the model's template queries the warehouse, so a unit test must override that macro")
     if missing := [node_id for node_id in context.found.tables.values() if node_id not in test.given]:
         raise NotRunnable(f"it gives no rows for {missing[0]}")
     return sql, {name: models.shape_of(context, tuple(name.split("."))).id for name in names}
 
 
-def asks_if_incremental(project: DbtProject, model: DbtNode) -> bool:
-    """dbt refuses a unit test of such a model that does not give the answer."""
-    return "is_incremental" in project.text_of(model) or model.materialized == "incremental"
+class _Recorder(Context):
+    """Notes what each of the model's own calls returns, if the macro looks up columns."""
+
+    def __init__(self, project: DbtProject, node: DbtNode) -> None:
+        self._questions = _Overridden(project, {})
+        super().__init__(self._questions, node, execute=True)
+        self.returned: dict[str, list[Any]] = {}
+
+    def macro(self, macro_id: str) -> Callable[..., Any]:
+        macro = super().macro(macro_id)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            before, value = self._questions.descriptions, macro(*args, **kwargs)
+            if not self._depth and self._questions.descriptions > before:
+                self.returned.setdefault(macro_id, []).append(value)
+            return value
+
+        return call
+
+
+def needed_overrides(project: DbtProject, model: DbtNode) -> dict[str, str | bool]:
+    """The macros, such as `dbt_utils.star`, that dbt cannot run in a unit test, with what they give in a full build."""
+    is_incremental = "is_incremental" in project.text_of(model) or model.materialized == "incremental"
+    overrides: dict[str, str | bool] = {"is_incremental": False} if is_incremental else {}
+    context = _Recorder(project, model)
+    with suppress(*RENDER_ERRORS):  # `model_sql` says why
+        models.rendered_sql(context)
+    for macro_id, (value, *others) in context.returned.items():
+        # An override has one value, and a table that it named would be read in place of its fixture.
+        if isinstance(value, str) and all(other == value for other in others):
+            unquoted = re.sub(r'["`]', "", value).lower()
+            if not any(table in unquoted for table in context.found.tables):
+                overrides[macro_id.removeprefix(f"{model.package}.")] = value.strip()
+    return overrides

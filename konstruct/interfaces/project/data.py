@@ -135,7 +135,9 @@ class Data(Changes):
         With `write`, the results go to MUTATION.md and mutation.json.
         """
         from konstruct.analysis.mutation.running import mutate
+        from konstruct.core.mutate import known_operators
 
+        known_operators(operators or ())
         _at_least_one(max_rows=max_rows, max_mutants=max_mutants)
         with self._bench(warehouse) as bench:
             return mutate(

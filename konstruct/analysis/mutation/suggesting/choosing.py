@@ -6,11 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from konstruct.analysis.mutation.data_tests import DataTest
+from konstruct.analysis.mutation.outputs import said
 from konstruct.analysis.mutation.results import MutantResult, Suggestion
 from konstruct.analysis.mutation.suggesting import placing
 from konstruct.analysis.mutation.suggesting.fixtures import Writer, Written
 from konstruct.analysis.mutation.suggesting.proposals import EXPRESSION, Proposal, proposals
 from konstruct.analysis.mutation.trial import Trial
+from konstruct.analysis.mutation.unit_tests import HOURS_LATER
+from konstruct.core.sql.mutants.dates import hours_later
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt import declarations, parsing, properties
 from konstruct.inputs.dbt.nodes import DbtNode
@@ -37,7 +40,7 @@ class Adviser:
         try:
             survivor.suggestions = [self._data_test(survivor) or self._unit_test(survivor)]
         except StatementError as error:
-            survivor.no_suggestion = str(error)
+            survivor.no_suggestion = said(error)
 
     def _data_test(self, survivor: MutantResult) -> Suggestion | None:
         if self._trial.bench.sandbox.is_sample:  # nothing can be run on its whole tables
@@ -66,10 +69,11 @@ class Adviser:
         if _is_there(on.node, node):
             return None
         if DataTest.of(bench, Target(on.project, node)).only_warns or node.config.get("error_if"):
-            text = _yaml(proposal, config='{severity: error, error_if: "!= 0"}')  # dbt_project.yml says otherwise
+            strict = {"severity": "error", "error_if": '"!= 0"'}  # dbt_project.yml says otherwise
+            text = _yaml(replace(proposal, config=strict | proposal.config))
             node = _declared(on, column, text)
         test = DataTest.of(bench, Target(on.project, node))
-        if not node.enabled or test.run({self._model.id: f"(\n{self._trial.statement.over()}\n)"}) != "pass":
+        if not node.enabled or any(test.run({self._model.id: rows}) != "pass" for rows in self._whole_outputs()):
             return None
         with suppress(Unbuilt):
             if self._model.node.keeps_rows and test.run({}) != "pass":  # on the rows of earlier runs
@@ -77,6 +81,12 @@ class Adviser:
         place = placing.of_data_test(on, column, self._shown)
         found = proposal.reason, text, place.words, on.id, place.path, place.key, proposal.disclosure.columns
         return _Sound(Suggestion(proposal.test, column, *found), test)
+
+    def _whole_outputs(self) -> list[str]:
+        """The model over whole tables. One that reads none can be run for the days to come as well."""
+        model = self._trial.statement
+        later = [hours_later(model.sql, self._model.project.dialect, h) for h in HOURS_LATER if not model.inputs]
+        return [f"(\n{replace(model, sql=sql).over()}\n)" for sql in dict.fromkeys([model.sql, *later])]
 
     def _kills(self, test: DataTest, survivor: MutantResult) -> bool:
         trial, mutant = self._trial, survivor.mutant
@@ -93,7 +103,7 @@ class Adviser:
                 if not written.run.passes(survivor.mutant):
                     return _again(suggestion, f"unit test {written.name}")
         written, place = self._writer.write(survivor), placing.of_unit_test(self._model, self._shown)
-        reason = "On these rows the mutant gives another answer."
+        reason = "The mutant gives another answer on these rows."
         found = written.yaml, place.words, self._model.id, place.path, place.key, written.disclosure.columns
         self._unit_tests.append((written, Suggestion("unit_test", None, reason, *found)))
         return self._unit_tests[-1][1]
@@ -107,11 +117,11 @@ def _again(suggestion: Suggestion, called: str) -> Suggestion:
     return replace(suggestion, reason=f"The {called}, suggested above, catches this too.", yaml="", values_from=[])
 
 
-def _yaml(proposal: Proposal, config: str | None = None) -> str:
+def _yaml(proposal: Proposal) -> str:
     lines = [f"{name}: {value}" for name, value in proposal.arguments.items()]
     if lines and placing.nests_arguments(proposal.on.project):
         lines = ["arguments:", *(f"  {line}" for line in lines)]
-    lines += [f"config: {config}"] if config else []
+    lines += ["config:", *(f"  {name}: {value}" for name, value in proposal.config.items())] if proposal.config else []
     return f"- {proposal.test}{':' if lines else ''}\n" + "".join(f"    {line}\n" for line in lines)
 
 

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from konstruct.analysis.mutation.outputs import as_text
 from konstruct.analysis.mutation.results import MutantResult
 from konstruct.analysis.mutation.samples import analysis_of
 from konstruct.analysis.mutation.suggesting.placing import call_of
+from konstruct.analysis.mutation.suggesting.rows import CLOCKS, Clock, as_query, as_rows, dbt_can_cast, is_a_time
 from konstruct.analysis.mutation.suggesting.shrinking import Shrinker
 from konstruct.analysis.mutation.suggesting.spelling import Disclosure, Value, scalar, unrendered
 from konstruct.analysis.mutation.trial import Trial
-from konstruct.analysis.mutation.unit_tests import UnitRun
+from konstruct.analysis.mutation.unit_tests import HOURS_LATER, UnitRun
 from konstruct.core import yamlio
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt import unit_tests
-from konstruct.inputs.dbt.values import has_jinja
 from konstruct.sandbox.base import Column, StatementError
-from konstruct.sandbox.quoting import literal, quote
 
 _MOST_COLUMNS = 3
 _MOST_EXPECTED = 30
-# A test whose rows are right today must be right tomorrow, and in years to come.
-_DAYS_LATER = (1, 4000)
+
+
+class _Expires(StatementError):
+    """The test passes now, and would not later."""
 
 
 @dataclass
@@ -41,27 +44,44 @@ class Writer:
 
     def write(self, survivor: MutantResult) -> Written:
         """Raises StatementError with why there is no such test."""
+        self._check_that_dbt_can_run_one()
+        columns = self._expected_columns(survivor)
+        inputs = self._shrinker.fewest_rows(survivor.mutant, columns)
+        try:
+            return self._written(survivor, inputs, columns, None)
+        except _Expires:
+            timeless = [column for column in columns if not is_a_time(column)]
+            for clock in CLOCKS if timeless else ():
+                with suppress(StatementError):
+                    return self._written(survivor, inputs, timeless, Clock.read(self._trial.bench.sandbox, clock))
+            raise
+
+    def _check_that_dbt_can_run_one(self) -> None:
         statement = self._trial.statement
         if loose := [relation for relation in statement.inputs if relation not in self._inputs()]:
             raise StatementError(f"the model reads {loose[0]} without ref or source, which a unit test cannot replace")
-        UnitRun.of(statement, self._item(self._head("probe") + self._given({}, None, Disclosure())))
-        columns = self._expected_columns(survivor)
-        inputs = self._shrinker.fewest_rows(survivor.mutant, columns)
-        name, problem = self._name(survivor), None
-        # First with only the columns that the expected ones are made from.
-        for needed in (self._needed(columns), None):
-            shown = Disclosure()
-            lines = [*self._head(name), *self._given(inputs, needed, shown), "  expect:"]
-            lines += _rows(self._values(self._model.id, f"(\n{statement.over(inputs)}\n)", columns, shown), "    ")
-            try:
-                return Written(name, "\n".join(lines) + "\n", shown, self._proven(self._item(lines), survivor))
-            except StatementError as error:
-                problem = error
-        assert problem is not None
-        raise problem
+        run = UnitRun.of(statement, self._item(self._head("probe") + self._given({}, None, Disclosure(), None)))
+        try:
+            run.passes()
+        except StatementError as error:
+            advice = "dbt renames each input in one, so a ref whose name qualifies a column needs an alias"
+            raise StatementError(f"the model does not run in a unit test ({error}). {advice}") from None
+
+    def _written(
+        self, survivor: MutantResult, inputs: dict[str, str], columns: Sequence[Column], clock: Clock | None
+    ) -> Written:
+        def with_inputs(needed: set[tuple[str, str]] | None) -> Written:
+            name, shown, output = self._name(survivor), Disclosure(), f"(\n{self._trial.statement.over(inputs)}\n)"
+            lines = [*self._head(name), *self._given(inputs, needed, shown, clock), "  expect:"]
+            lines += as_rows(self._values(self._model.id, output, columns, shown), "    ")
+            return Written(name, "\n".join(lines) + "\n", shown, self._proven(self._item(lines), survivor))
+
+        with suppress(StatementError):
+            return with_inputs(self._needed(columns))  # only the columns that the expected ones are made from
+        return with_inputs(None)
 
     def _item(self, lines: list[str]) -> dict[str, Any]:
-        return {"expect": {"rows": []}, **yamlio.load("\n".join(lines))[0]}
+        return {"expect": {"rows": []}, **yamlio.load("\n".join(lines) + "\n")[0]}
 
     def _proven(self, item: dict[str, Any], survivor: MutantResult) -> UnitRun:
         statement = self._trial.statement
@@ -73,9 +93,11 @@ class Writer:
         backwards = [g | {"rows": g["rows"][::-1]} if isinstance(g["rows"], list) else g for g in item["given"]]
         if not UnitRun.of(statement, item | {"given": backwards}).passes():
             raise StatementError("the rows that a unit test would expect depend on the order of its input")
-        for later in (UnitRun.of(statement, item, in_days=days) for days in _DAYS_LATER):
-            if later.overridden.sql != run.overridden.sql and not later.passes():
-                raise StatementError("a unit test would expire, since the model reads the clock")
+        for later in (UnitRun.of(statement, item, in_hours=hours) for hours in reversed(HOURS_LATER)):
+            if later.overridden.sql == run.overridden.sql:
+                break
+            if not later.passes():
+                raise _Expires("a unit test would expire, since the model reads the clock")
         return run
 
     def _inputs(self) -> dict[str, Target]:
@@ -86,8 +108,9 @@ class Writer:
     def _expected_columns(self, survivor: MutantResult) -> list[Column]:
         baseline = self._trial.baseline
         steady = [baseline.output.columns[place] for place in baseline.steady]
+        steady = [column for column in steady if dbt_can_cast(column, self._trial.bench.sandbox)]
         if not steady:
-            raise StatementError("every output of the model varies by itself")
+            raise StatementError("each output of the model varies by itself, or has a type that dbt cannot expect")
         changed = sorted((c for c in steady if c.name in survivor.changed), key=lambda column: column.kind == "other")
         key = steady[0] if baseline.key is None else baseline.output.columns[baseline.key]
         return [column for column in steady if column == key or column in changed[:_MOST_COLUMNS]]
@@ -106,24 +129,32 @@ class Writer:
         return next(free for n in range(len(taken) + 1) if (free := name + f"_{n + 1}" * bool(n)) not in taken)
 
     def _head(self, name: str) -> list[str]:
-        project, node = self._model.project, self._model.node
+        node = self._model.node
         lines = [f"- name: {scalar(name)}", f"  model: {scalar(node.name)}"]
         if node.version:
             lines.append(
                 f"  versions: {{include: [{node.version if node.version.isdigit() else scalar(node.version)}]}}"
             )
-        if unit_tests.asks_if_incremental(project, node):
-            lines.append("  overrides: {macros: {is_incremental: false}}")
-        return lines
+        overrides = [f"      {macro}: {unrendered(value)}" for macro, value in self._overrides.items()]
+        return [*lines, "  overrides:", "    macros:", *overrides] if overrides else lines
 
-    def _given(self, inputs: dict[str, str], needed: set[tuple[str, str]] | None, shown: Disclosure) -> list[str]:
+    @cached_property
+    def _overrides(self) -> dict[str, str | bool]:
+        return unit_tests.needed_overrides(self._model.project, self._model.node)
+
+    def _given(
+        self, inputs: dict[str, str], needed: set[tuple[str, str]] | None, shown: Disclosure, clock: Clock | None
+    ) -> list[str]:
         bench, lines = self._trial.bench, []
         for relation, target in self._inputs().items():
             every = bench.columns(bench.table(target))
             columns = [c for c in every if needed is None or (relation, c.name.lower()) in needed] or every[:1]
             rows = self._values(relation, inputs[relation], columns, shown) if relation in inputs else []
             lines.append(f"    - input: {call_of(target.node, self._model.node.package)}")
-            lines += _as_query(rows, every) if target.node.materialized == "ephemeral" else _rows(rows, "      ")
+            # dbt casts every column of a listed row, to the type that it reads from the input's table.
+            is_typed = target.node.materialized != "ephemeral" and all(dbt_can_cast(c, bench.sandbox) for c in every)
+            is_relative = clock is not None and any(map(is_a_time, columns))
+            lines += as_rows(rows, "      ") if is_typed and not is_relative else as_query(rows, every, clock)
         return ["  given:", *lines] if lines else ["  given: []"]
 
     def _values(
@@ -132,23 +163,5 @@ class Writer:
         rows = self._trial.bench.sandbox.query(f"select {as_text(columns)} from {table} as t").rows
         if len(rows) > _MOST_EXPECTED:
             raise StatementError(f"a unit test would have to expect more than {_MOST_EXPECTED} rows")
+        rows.sort(key=lambda row: [(len(text or ""), text or "") for text in row])
         return [{c.name: shown.value(relation, c, text) for c, text in zip(columns, row, strict=True)} for row in rows]
-
-
-def _rows(rows: list[dict[str, Value]], indent: str) -> Iterator[str]:
-    yield f"{indent}rows:" if rows else f"{indent}rows: []"
-    for row in rows:
-        yield f"{indent}  - {{{', '.join(f'{scalar(name)}: {unrendered(value)}' for name, value in row.items())}}}"
-
-
-def _as_query(rows: list[dict[str, Value]], columns: Sequence[Column]) -> Iterator[str]:
-    """dbt cannot learn the columns of an ephemeral input, so each is written out."""
-    selects = [
-        "select " + ", ".join(f"cast({literal(row.get(c.name))} as {c.type}) as {quote(c.name)}" for c in columns)
-        for row in rows or [{}]
-    ]
-    query = " union all ".join(selects) + ("" if rows else " limit 0")
-    if has_jinja(query):
-        raise StatementError("a value of an ephemeral input looks like Jinja, and dbt would render it")
-    yield "      format: sql"
-    yield f"      rows: {scalar(query)}"

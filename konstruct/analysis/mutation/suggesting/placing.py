@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from konstruct.core import yamlio
+from konstruct.core.errors import located
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.nodes import DbtNode
 from konstruct.inputs.dbt.packages import as_dict, as_list
@@ -52,7 +54,7 @@ def call_of(node: DbtNode, from_package: str) -> str:
     return f"ref({package}{node.name!r}{version})"
 
 
-def _file(target: Target, shown: Any) -> tuple[str, str]:
+def _file(target: Target, shown: Callable[[str], str]) -> tuple[str, str]:
     """Its properties file, and how to speak of that."""
     node = target.node
     path = node.entry_path or f"{posixpath.splitext(node.path)[0]}.yml"
@@ -60,12 +62,12 @@ def _file(target: Target, shown: Any) -> tuple[str, str]:
     return shown(path), shown(path) if exists else f"a new file {shown(path)}"
 
 
-def of_unit_test(model: Target, shown: Any) -> Place:
+def of_unit_test(model: Target, shown: Callable[[str], str]) -> Place:
     path, file = _file(model, shown)
-    return Place(path, "unit_tests", f"Paste it under `unit_tests:` at the top level of {file}:")
+    return Place(path, "unit_tests", f"the top-level unit_tests of {file}")
 
 
-def of_data_test(target: Target, column: str | None, shown: Any) -> Place:
+def of_data_test(target: Target, column: str | None, shown: Callable[[str], str]) -> Place:
     node, (path, file) = target.node, _file(target, shown)
     item = _item(target)
     holder = item
@@ -76,13 +78,11 @@ def of_data_test(target: Target, column: str | None, shown: Any) -> Place:
     # dbt refuses both keys side by side.
     key = next((key for key in _KEYS if key in holder), usual)
     owner = f"version {node.version} of {node.name}" if node.version else node.name
-    owner = owner if item else f"a new entry `- name: {node.name}` under `{node.kind}s:`"
+    owner = owner if item else f"a new entry {node.name} under {node.kind}s"
     if column is not None:
-        owner = (
-            f"the column {column} of {owner}" if holder else f"a new `- name: {column}` in the `columns:` of {owner}"
-        )
+        owner = f"{'the column' if holder else 'a new column entry'} {column} of {owner}"
     line = getattr(holder or item, "line", None)
-    return Place(path, key, f"Paste it under `{key}:` of {owner}, in {file}{f' (line {line})' if line else ''}:")
+    return Place(path, key, f"the {key} of {owner}, in {located(file, line)}")
 
 
 def _item(target: Target) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from konstruct.analysis.mutation.suggesting.spelling import Disclosure, scalar
 from konstruct.analysis.mutation.trial import Trial
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.values import has_jinja
-from konstruct.sandbox.quoting import quote
+from konstruct.sandbox.quoting import literal, quote
 
 EXPRESSION = "dbt_utils.expression_is_true"
 _MOST_ACCEPTED = 12
@@ -31,6 +31,7 @@ class Proposal:
     reason: str
     arguments: dict[str, str] = field(default_factory=dict)  # each as YAML
     disclosure: Disclosure = field(default_factory=Disclosure)
+    config: dict[str, str] = field(default_factory=dict)
 
 
 def proposals(trial: Trial, mutant: Output) -> Iterator[Proposal]:
@@ -40,13 +41,14 @@ def proposals(trial: Trial, mutant: Output) -> Iterator[Proposal]:
         for propose in (_not_null, _unique, _accepted_values, _relationships, _sign):
             yield from (proposal for place in places for proposal in propose(trial, mutant, place))
         yield from _date_order(trial, mutant, places)
+        yield from _extent(trial, mutant, places)
 
 
 def _not_null(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
     own = trial.baseline.output
     if None in mutant.values(place) and None not in own.values(place):
         name = own.columns[place].name
-        yield Proposal(trial.statement.target, "not_null", name, f"{name} is never NULL today, and is in the mutant.")
+        yield Proposal(trial.statement.target, "not_null", name, f"{name} has no NULL today; the mutant gives it some.")
 
 
 def _unique(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
@@ -104,7 +106,7 @@ def _sign(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
         for output in (own, mutant)
     )
     if after < 0 <= before:
-        reason = f"{column.name} is never negative today, and is in the mutant."
+        reason = f"{column.name} is never negative today; the mutant makes it so."
         yield Proposal(model, EXPRESSION, column.name, reason, {"expression": scalar(">= 0")})
 
 
@@ -122,5 +124,24 @@ def _date_order(trial: Trial, mutant: Output, places: list[int]) -> Iterator[Pro
             and is_ever_after(mutant, first, last)
         ):
             early, late = own.columns[first].name, own.columns[last].name
-            reason = f"{early} is never after {late} today, and is in the mutant."
+            reason = f"{early} is never after {late} today; the mutant makes it so."
             yield Proposal(model, EXPRESSION, None, reason, {"expression": scalar(f"{early} <= {late}")})
+
+
+def _extent(trial: Trial, mutant: Output, places: list[int]) -> Iterator[Proposal]:
+    """A model that reads no table, such as a date spine, is too long for a unit test, and its size can be pinned."""
+    own, model = trial.baseline.output, trial.statement.target
+    if trial.statement.inputs or not _has_dbt_utils(model):
+        return
+    if mutant.count != own.count:
+        reason = f"{model.label} reads no table, so its row count is fixed. The expression false counts every row."
+        limits = dict.fromkeys(("error_if", "warn_if"), scalar(f"!= {own.count}"))
+        yield Proposal(model, EXPRESSION, None, reason, {"expression": scalar("false")}, config=limits)
+    for column in (own.columns[place] for place in places):
+        if column.kind in ("integer", "decimal", "date", "timestamp"):
+            ends = ", ".join(f"cast({end}({quote(column.name)}) as text)" for end in ("min", "max"))
+            shown, texts = Disclosure(), trial.bench.sandbox.row(f"select {ends} from {own.table} as t")
+            low, high = (literal(shown.value(model.id, column, text)) for text in texts)
+            reason = f"{model.label} reads no table, so the range of {column.name} is fixed."
+            arguments = {"expression": scalar(f"between {low} and {high}")}
+            yield Proposal(model, EXPRESSION, column.name, reason, arguments, shown)

@@ -1,4 +1,4 @@
-"""Mutations that move a date, and the same query on another day."""
+"""Mutations that move a date, and the same query at a later time."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ def dates(text: Text) -> Iterator[Site]:
                 yield text.site("amount", amount, one_more(text, amount), "a date moves one unit further", call)
     for span in _clocks(text):
         if text.words[span[0]] in _TODAY:
-            yield text.site("today", span, _moved(text, span, 1), "today becomes tomorrow")
+            tomorrow = f"cast({text.of(*span)} + interval '1' day as date)"
+            yield text.site("today", span, tomorrow, "today becomes tomorrow")
 
 
 def _unit(text: Text, at: int) -> str:
@@ -79,15 +80,12 @@ def _clocks(text: Text) -> Iterator[Span]:
             yield at, at + 1
 
 
-def _moved(text: Text, clock: Span, days: int) -> str:
-    later = f"{text.of(*clock)} + interval '{days}' day"
-    return f"cast({later} as date)" if text.words[clock[0]] in _TODAY else f"({later})"
-
-
-def days_later(sql: str, dialect: Dialect, days: int) -> str:
-    """`sql` as it would run in so many days."""
+def hours_later(sql: str, dialect: Dialect, hours: int) -> str:
+    """`sql` as it would run in so many hours."""
     text = Text(sql, dialect)
     for span in reversed(list(_clocks(text))):
-        site = text.site("", span, _moved(text, span, days), "")
+        is_a_day = text.words[span[0]] in _TODAY
+        later = f"{'current_timestamp' if is_a_day else text.of(*span)} + interval '{hours}' hour"
+        site = text.site("", span, f"cast({later} as date)" if is_a_day else f"({later})", "")
         sql = sql[: site.start] + site.replacement + sql[site.end :]
     return sql
