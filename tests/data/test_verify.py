@@ -1,11 +1,14 @@
 """`verify` confirms the edges that are there, on both engines, and no others."""
 
 import pickle
+from pathlib import Path
 
 import pytest
 
+from konstruct import QueryError
 from konstruct.analysis.verify.running import verify
 from konstruct.analysis.verify.samples import sampled
+from tests.data.conftest import PASSWORD
 
 LOANS = "loan_id,member_id,fee,days\n1,1,2,7\n2,1,,14\n3,2,5,14\n4,3,11,21\n5,9,3,28\n6,2,8,3\n"
 MEMBERS = "member_id,town,sponsor_id\n1,Ash,\n2,Oak,1\n3,Elm,1\n4,Oak,2\n"
@@ -64,6 +67,13 @@ WRONG = {
     "filtered": ("select fee, days from @loans where days > 7", "fee", "loans.days"),
     "summed": ("select sum(fee) as total from @loans where days > 7", "total", "loans.days"),
     "far_bound": ("select sum(fee) as total from @loans where days < 5050", "total", "loans.days"),
+    "worked_bound": ("select sum(fee) as total from @loans where days < 5 * 24 * 60", "total", "loans.days"),
+    "deduplicated": (
+        "select member_id, fee from (select *, row_number() over (partition by member_id"
+        " order by md5(cast(loan_id as text))) as n from @loans) s where n = 1",
+        "fee",
+        "loans.loan_id",
+    ),
     "periodic": ("select sum(fee) as total from @loans where days % 2 = 0", "total", "loans.days"),
     "hashed": ("select fee from @loans order by md5(cast(loan_id as text)) limit 2", "fee", "loans.loan_id"),
     "keyed": ("select member_id, sum(fee) as total from @loans group by 1", "total", "loans.member_id"),
@@ -93,6 +103,21 @@ MISSING = {
     "added": ("select fee + days as cost from @loans", "cost", "loans.days"),
     "ordered": ("select loan_id, row_number() over (order by fee) as n from @loans", "n", "loans.fee"),
     "keyed": ("select member_id, sum(fee) as total from @loans group by 1", "member_id", "loans.member_id"),
+    "banded": ("select loan_id, case when days > 1000 then 1 else 0 end as band from @loans", "band", "loans.days"),
+    "gathered": ("select string_agg(town, ',') as towns from @members", "towns", "members.town"),
+    "tied": ("select loan_id, row_number() over (order by days) as n from @loans", "n", "loans.days"),
+    # In the rest, a condition reads the input too.
+    "capped": ("select fee + days as cost from @loans where days < 20", "cost", "loans.days"),
+    "even": ("select fee + days as cost from @loans where days % 2 = 0", "cost", "loans.days"),
+    "listed": ("select member_id, town from @members where town in ('Ash', 'Oak')", "town", "members.town"),
+    "weekly": ("select max(days) as most from @loans group by days % 7", "most", "loans.days"),
+    "united": ("select fee as n from @loans union select sponsor_id from @members", "n", "loans.fee"),
+    "growing": (
+        "{{ config(materialized='incremental') }} select loan_id, fee from @loans"
+        " {% if is_incremental() %} where loan_id > (select max(loan_id) from {{ this }}) {% endif %}",
+        "loan_id",
+        "loans.loan_id",
+    ),
 }
 
 
@@ -105,7 +130,7 @@ def test_a_missing_edge_or_filter_is_unexplained(repo, warehouse):
         result = run(bench)
     expected = {model: [(output, source)] for model, (_, output, source) in MISSING.items()}
     assert {m.label: m.unexplained for m in result.models} == expected | {"filtered": [("fee", "loans.days")]}
-    assert not result.passed and result.totals()["unexplained"] == 4
+    assert not result.passed and result.totals()["unexplained"] == len(MISSING) + 1
     assert "loans.days moves added.cost" in result.text()
     assert pickle.loads(pickle.dumps(result)) == result
 
@@ -155,8 +180,8 @@ def test_what_varies_by_itself_is_neither_confirmed_nor_unexplained(repo, wareho
     found = by_model(warehouse.build(repo), warehouse)
     assert not any(model.unexplained for model in found.values())
     assert (found["clock"].varying, found["clock"].confirmed) == (["at", "luck"], [("fee", "loans.fee")])
-    assert found["gathered"].not_exercised == [("loose", "loans.days")]
-    assert found["tied"].not_exercised == [("n", "loans.days")]
+    assert ("loose", "loans.days") in found["gathered"].confirmed
+    assert ("n", "loans.days") in found["tied"].confirmed
     assert found["floats"].confirmed == [("total", "loans.days"), ("r", "loans.fee")]
     assert "rows change from one run to the next" in found["drawn"].skipped
 
@@ -203,6 +228,44 @@ def test_a_model_that_cannot_run_is_a_stated_skip(repo, warehouse):
     assert found["failing"].skipped and "dbt build --select +failing" in found["orphan"].skipped
     assert not nothing.passed and "Failed. No lineage was checked: 2 models skipped." in nothing.text()
     assert {done for _, done, total in steps if total == 5} == set(range(6))
+
+
+def test_what_the_data_leaves_unchecked_is_stated(repo, duck):
+    repo.models(
+        barren="select fee from @loans where 1 = 0",
+        brittle="select case when fee = 7 then fee else error('no') end as n from @single",
+    ).write({"seeds/single.csv": "fee\n7\n"})
+    text = duck.build(repo).project.verify(warehouse=duck.address, write=False).text()
+    assert "barren: it returns no rows on this data" in text and "barren.fee from loans.fee" in text
+    assert "brittle: it fails on every change to single.fee" in text
+
+
+def test_a_locked_file_stops_the_run_and_a_run_leaves_the_file_as_it_was(repo, duck):
+    duck.build(repo.models(fees="select fee from @loans"))
+    with duck.connected():
+        locked = repo.cli("verify", "--warehouse", duck.address)
+    assert locked.exit_code == 2 and "is locked by a program" in locked.stderr
+    before = Path(duck.address).read_bytes()
+    assert repo.cli("verify", "--warehouse", duck.address).exit_code == 0
+    assert Path(duck.address).read_bytes() == before
+
+
+def test_a_lost_connection_stops_the_run_and_keeps_the_earlier_results(repo, pg):
+    project = pg.build(repo.models(fees="select fee, days from @loans")).project
+    project.verify(warehouse=pg.address)
+    stored, state = repo.root / "konstruct-out/verify.json", "select count(*), max(oid) from pg_class"
+    before = stored.read_text(), pg.run(state), pg.run("select * from loans")
+
+    def hang_up(what, *_):
+        others = "pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+        if what.startswith("Verifying fees"):
+            pg.run(f"select pg_terminate_backend(pid, 5000) from {others}")
+
+    project._progress = hang_up
+    with pytest.raises(QueryError, match=r"the connection to postgresql://127\S+ was lost") as caught:
+        project.verify(warehouse=pg.address)
+    assert PASSWORD not in str(caught.value)
+    assert (stored.read_text(), pg.run(state), pg.run("select * from loans")) == before
 
 
 def test_a_wide_model_takes_few_queries(repo, duck, monkeypatch):

@@ -104,6 +104,15 @@ def test_a_failed_key_fails_the_run_and_nothing_is_written_unless_asked(built, d
     assert not (built.root / "konstruct-out/verify.json").exists()
 
 
+def test_a_relationship_that_nothing_promises_is_reported_and_fails_nothing(built, duck):
+    built.write({"seeds/notes.csv": "loan_id,note\n9999,late\n"})
+    built.models(noted="select note, fee from @notes left join @fees using (loan_id)")
+    result = duck.build(built).project.verify(warehouse=duck.address)
+    assert [(link.state, link.orphans) for link in result.links] == [("failed", 1)]
+    assert result.passed and "No failure breaks a test or a constraint." in result.text()
+    assert (built.root / "konstruct-out/VERIFY.md").read_text() == result.markdown() + "\n"
+
+
 def test_marks_hold_when_the_build_knows_less_than_the_warehouse(repo, pg):
     pg.run("create schema raw; create table raw.visits as select 1 as id, date '2024-01-01' as day")
     repo.write({"models/sources.yml": "sources:\n  - {name: raw, tables: [{name: visits}]}\n"})

@@ -34,6 +34,23 @@ def constant(column: Column, text: str) -> str:
     return _typed(literal(text), column)
 
 
+def held_still(column: Column) -> str:
+    name = quote(column.name)
+    return f"first_value({name}) over (order by {name} is null, {ROW_NUMBER})"
+
+
+def scattered(column: Column) -> list[str]:
+    """A shift that also takes some rows far up and some far down, over whatever bound a CASE tests."""
+    if column.is_number:
+        steps = ["1", "1000003", "-10007"]
+    elif column.kind in ("date", "timestamp"):
+        steps = [f"interval '{days} days 61 minutes 1 second'" for days in (400, 36_601, -36_601)]
+    else:
+        return []
+    step = "case {} % 3 when 1 then {} when 2 then {} else {} end".format(ROW_NUMBER, *steps)
+    return [_typed(f"{_value(column, True)} {'* 1.5 ' * (column.kind == 'float')}+ {step}", column)]
+
+
 def shuffled(column: Column, rows: int, step: int) -> str:
     """Each row takes the value of the one `step` further on, round a circle."""
     name, window = quote(column.name), f"over (order by {ROW_NUMBER})"

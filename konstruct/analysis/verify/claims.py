@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from konstruct.analysis.verify import traits
 from konstruct.analysis.verify.traits import Place
@@ -21,6 +22,10 @@ class Output:
     column: Column
     formula: Term
 
+    @cached_property
+    def is_unordered_list(self) -> bool:
+        return self.column.kind in ("text", "other") and traits.is_unordered_list(self.formula)
+
 
 @dataclass(eq=False)
 class Input:
@@ -31,8 +36,7 @@ class Input:
     label: str
     column: Column
     outputs: list[Output] = field(default_factory=list)  # those claimed to come from it
-    is_reference: bool = False  # the graph has it as a join, filter or grouping
-    decides_rows: bool = False  # and it is one in a full build
+    decides_rows: bool = False  # the graph has it as a join, filter or grouping, and it is one in a full build
     uses: set[str] = field(default_factory=set)
     partners: list[Input] = field(default_factory=list)  # the columns that it is matched with
 
@@ -88,7 +92,7 @@ def claims_of(
     for edge in graph.in_edges(model, "feeds"):
         node = graph.nodes[edge.source]
         for each in at((node.parent or "", node.name)) if edge.attrs.get("role") == "reference" else ():
-            each.is_reference, each.decides_rows = True, each in in_full_build
+            each.decides_rows = each in in_full_build
     found = traits.row_uses(rows, values)
     for place, uses in found.uses.items():
         for each in at(place):

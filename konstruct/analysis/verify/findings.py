@@ -12,9 +12,11 @@ from konstruct.analysis.verify.trials import Digest, Group
 @dataclass
 class Findings:
     steady: list[Output]  # the outputs that do not vary by themselves
+    rows: int = 0  # that the model returns from the samples
     confirmed: set[tuple[Output, Input]] = field(default_factory=set)
     unexplained: set[tuple[Output | None, Input]] = field(default_factory=set)  # None stands for the rows
     moved: dict[Input, set[Output]] = field(default_factory=dict)  # by any perturbation, in any way
+    untried: set[Input] = field(default_factory=set)  # the model failed on every perturbation of them
     recounting: set[Input] = field(default_factory=set)  # those that changed the number of rows
 
     def claimed(self, sources: Collection[Input]) -> list[Output]:

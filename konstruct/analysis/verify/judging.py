@@ -21,6 +21,7 @@ Tick = Callable[[int, int], None]  # the columns done, and how many there are
 
 def judge(lab: Lab, seed: int, tick: Tick) -> Findings:
     """Raises StatementError if the model fails on its sample, or nothing of it is steady."""
+    lab = steadiness.without_ties(lab)
     varying = steadiness.varying_outputs(lab)
     for _ in range(_MOST_ROUNDS):
         findings = Findings([output for output in lab.claims.outputs if output not in varying])
@@ -28,8 +29,9 @@ def judge(lab: Lab, seed: int, tick: Tick) -> Findings:
             raise StatementError(
                 "each of its columns changes from one run to the next, or with the order of its inputs"
             )
-        used = [each for each in lab.claims.inputs if each.outputs or each.is_reference]
+        used = [each for each in lab.claims.inputs if each.outputs or each.decides_rows]
         base = lab.run(Trial(groups=[*{g: 0 for s in [[], *([each] for each in used)] for g in findings.groups(s)}]))
+        findings.rows = base.rows
         rest = [each for each in lab.claims.inputs if each not in used]
         used += _influential(lab, findings, base, rest, seed)
         for start in range(0, len(used), _COLUMNS_AT_A_TIME):
@@ -53,7 +55,10 @@ def judge(lab: Lab, seed: int, tick: Tick) -> Findings:
 def _ways(lab: Lab, source: Input, seed: int) -> list[list[str]]:
     """For each strategy, the SQL to try in turn."""
     column, rows = source.column, lab.copies[source.relation].rows
-    ways = [changes.shifts(column, fills=not source.partners), [changes.nulled(column)]] if rows else []
+    shifts = changes.shifts(column, fills=not source.partners)
+    # A series may end at a column that decides the rows, and would grow as far as that is shifted.
+    shifts = shifts if source.decides_rows or source.uses else changes.scattered(column) + shifts
+    ways = [shifts, [changes.nulled(column)]] if rows else []
     step = random.Random(f"{seed} {source.id}").randrange(1, max(rows, 2))
     return ways + ([[changes.shuffled(column, rows, step)]] if rows > 1 else [])
 
@@ -74,11 +79,13 @@ def _influential(lab: Lab, findings: Findings, base: Digest, unread: Sequence[In
 def _perturb(lab: Lab, findings: Findings, base: Digest, sources: Sequence[Input], seed: int) -> None:
     findings.moved |= {source: set() for source in sources}
     waiting = [(source, ways) for source in sources for ways in _ways(lab, source, seed)]
+    findings.untried.update(source for source, _ in waiting)
     while waiting:
         trials = [Trial({source: ways[0]}, findings.groups([source])) for source, ways in waiting]
         results = list(zip(waiting, trials, lab.attempt(trials), strict=True))
         for (source, _), trial, found in results:
             if found is not None:
+                findings.untried.discard(source)
                 _note(lab, findings, source, trial, base, found)
         waiting = [(source, ways[1:]) for (source, ways), _, found in results if found is None and ways[1:]]
 
@@ -91,11 +98,13 @@ def _note(lab: Lab, findings: Findings, source: Input, trial: Trial, base: Diges
     if not source.decides_rows and not has_other_rows:
         shown = [*moved, *findings.changed_in_same_rows([source], base, found)]
         findings.confirmed.update((output, source) for output in shown if output not in witnesses)
-    if source.is_reference:
+    if source.decides_rows:
         return
     unclaimed = [output for output in moved if output in witnesses]
     if not has_other_rows and found.differs_in(base, witnesses):
         with suppress(StatementError):
-            unclaimed = steadiness.moved_between(lab, Trial(), trial, witnesses) or unclaimed
+            # A shuffle parts two outputs without saying which one moved, and a shift may have said so already.
+            among = [output for output in witnesses if (output, source) not in findings.unexplained]
+            unclaimed = steadiness.moved_between(lab, Trial(), trial, among) or unclaimed
     findings.unexplained.update((output, source) for output in unclaimed)
     findings.unexplained.update([(None, source)] if has_other_rows and not unclaimed else [])

@@ -7,16 +7,14 @@ other instead, chosen so that both give the same rows.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from konstruct.analysis.verify import changes, traits
+from konstruct.analysis.verify import changes, echoes, traits
 from konstruct.analysis.verify.claims import Input, Output
 from konstruct.analysis.verify.findings import Findings
 from konstruct.analysis.verify.traits import GENERATES, GROUPS, JOINS, TESTS
 from konstruct.analysis.verify.trials import Lab, Trial
-from konstruct.sandbox.base import StatementError
-from konstruct.sandbox.quoting import literal, quote
+from konstruct.sandbox.quoting import quote
 
 
 def judge_references(lab: Lab, findings: Findings) -> None:
@@ -56,17 +54,23 @@ def _is_plain(sources: Sequence[Input]) -> bool:
 
 
 def _alone(lab: Lab, findings: Findings, source: Input, distance: int) -> None:
+    # A key matches nothing whichever way it is shifted, but a bound such as `days < 30` is passed in only one.
+    searches = len(_far(source, distance)[: 1 if source.uses <= {JOINS, GROUPS} else None])
     for place, (one, other) in enumerate(_pairs(source, distance)):
-        may_find_a_gap = place == 0 and _is_plain([source]) and bool(_far(source, distance))
-        if not (may_find_a_gap or findings.open_claims(source)):
-            return
-        claimed, unclaimed = _compare(lab, findings, [source], Trial({source: one}), Trial({source: other}))
+        seeks_gaps = place < searches
+        if not (seeks_gaps or findings.open_claims(source)):
+            break
+        claimed, unclaimed = _compare(lab, findings, [source], Trial({source: one}), Trial({source: other}), seeks_gaps)
         findings.confirmed.update((output, source) for output in claimed)
-        findings.unexplained.update((output, source) for output in unclaimed if may_find_a_gap)
+        findings.unexplained.update((output, source) for output in unclaimed)
     # Every row of a key that is the same throughout would join with every other.
-    for output in [] if source.partners or GENERATES in source.uses else findings.open_claims(source):
-        if traits.is_copy(output.formula) and _echoes(lab, source, output):
-            findings.confirmed.add((output, source))
+    if source.partners or GENERATES in source.uses:
+        return
+    copies = [output for output in findings.open_claims(source) if traits.is_copy(output.formula)]
+    findings.confirmed.update((output, source) for output in echoes.echoing(lab, source, copies))
+    if TESTS in source.uses and source.uses <= {TESTS, GROUPS}:
+        alike = [output for output in findings.witnesses([source]) if output.column.kind == source.column.kind]
+        findings.unexplained.update((output, source) for output in echoes.echoing(lab, source, alike))
 
 
 def _pairs(source: Input, distance: int) -> Iterator[tuple[str, str]]:
@@ -82,10 +86,10 @@ def _pairs(source: Input, distance: int) -> Iterator[tuple[str, str]]:
 def _together(lab: Lab, findings: Findings, matched: Sequence[Input], distance: int) -> None:
     """An inner join keeps its rows only if the keys on both sides move together."""
     ways = [_far(source, distance) for source in matched]
-    if not all(ways) or not (_is_plain(matched) or any(map(findings.open_claims, matched))):
+    if not all(ways):
         return
     one, other = (Trial({source: far[0][side] for source, far in zip(matched, ways, strict=True)}) for side in (0, 1))
-    claimed, unclaimed = _compare(lab, findings, matched, one, other)
+    claimed, unclaimed = _compare(lab, findings, matched, one, other, True)
     for output in [*claimed, *unclaimed]:
         # That cannot tell the keys apart, so it says nothing of an output that one of them has moved alone.
         if any((output, each) in findings.confirmed or (output, each) in findings.unexplained for each in matched):
@@ -96,34 +100,20 @@ def _together(lab: Lab, findings: Findings, matched: Sequence[Input], distance: 
 
 
 def _compare(
-    lab: Lab, findings: Findings, sources: Sequence[Input], one: Trial, other: Trial
+    lab: Lab, findings: Findings, sources: Sequence[Input], one: Trial, other: Trial, seeks_gaps: bool
 ) -> tuple[list[Output], list[Output]]:
     """The claimed outputs whose values the two trials show to come from `sources`, and then the unclaimed ones."""
     groups, witnesses = findings.groups(sources), findings.witnesses(sources)
     first, second = lab.attempt([replace(one, groups=groups), replace(other, groups=groups)])
     if first is None or second is None or first.rows != second.rows:
         return [], []
+    differing, changed = first.differing(second, witnesses), findings.changed_in_same_rows(sources, first, second)
     if _is_plain(sources):
-        unclaimed = first.differing(second, witnesses)
-        in_rows = findings.changed_in_same_rows(sources, first, second)
-        return first.differing(second, findings.claimed(sources)) if unclaimed else in_rows, unclaimed
+        claimed = first.differing(second, findings.claimed(sources)) if differing else changed
+        return claimed, differing if seeks_gaps else []
     # A condition such as `hash(id) % 2 = 0` can differ between the two. Something must be there to show it if so.
     watching = [output for output in witnesses if any(output in findings.moved[source] for source in sources)]
     sees_rows = bool(watching) or not findings.recounting.isdisjoint(sources)
     sees_inner_rows = any(traits.is_over_rows(output.formula) for output in watching)
-    changed = findings.changed_in_same_rows(sources, first, second)
-    return [o for o in changed if (sees_inner_rows if traits.is_over_rows(o.formula) else sees_rows)], []
-
-
-def _echoes(lab: Lab, source: Input, output: Output) -> bool:
-    """Whether the output takes each of two values when the input has it throughout. It suits `status in (...)`."""
-    text = f"cast(o{output.position} as text)"
-    with suppress(StatementError):
-        low, high = lab.sandbox.row(f"select min({text}), max({text}) from {lab.rows_of(Trial())}")
-
-        def is_echoed(value: str) -> bool:
-            rows = lab.rows_of(Trial({source: changes.constant(source.column, value)}))
-            return bool(lab.sandbox.row(f"select bool_and({text} = {literal(value)}) from {rows}")[0])
-
-        return low != high and is_echoed(low) and is_echoed(high)
-    return False
+    claimed = [o for o in changed if (sees_inner_rows if traits.is_over_rows(o.formula) else sees_rows)]
+    return claimed, [output for output in differing if seeks_gaps and echoes.follows(lab, output, one, other)]

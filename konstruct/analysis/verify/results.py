@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from konstruct.core import markdown
 from konstruct.core.document import Block, Heading, Paragraph, Span, Table, Text, dim, name, section
 from konstruct.core.names import counted, joined
 from konstruct.core.result import Record, Result
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 STRATEGIES = ("shift", "null", "shuffle")
 ROWS = "(rows)"  # stands for an output, when an input changes the rows and no one column shows it
+_MOST_LINES = 5
+_LEGEND = (
+    "Confirmed: changing the input changed the output. Not exercised: the graph claims the edge, and this data did not"
+    " show it. Unexplained: the data shows an influence that the graph lacks. Through rows: the input moves the output"
+    " by a join, filter or grouping that the graph has."
+)
 
 Pair = tuple[str, str]  # an output column's name, and an input column's label
 
@@ -31,7 +38,9 @@ class ModelResult(Record):
     unexplained: list[Pair] = field(default_factory=list)
     skipped: str | None = None
     seconds: float = 0.0
+    rows_returned: int = 0  # by the model, from those samples
     varying: list[str] = field(default_factory=list)  # outputs that change by themselves, and so prove nothing
+    untried: list[str] = field(default_factory=list)  # inputs on whose every perturbation the model failed
 
 
 @dataclass
@@ -55,10 +64,12 @@ class Verification(Result):
 
     @property
     def passed(self) -> bool:
-        """A model was checked, no influence is unexplained, and no key or relationship failed."""
-        checks: list[KeyCheck | LinkCheck] = [*self.keys, *self.links]
-        has_failed = any(check.state == "failed" for check in checks)
-        return bool(self.checked) and not has_failed and not self.totals()["unexplained"]
+        """A model was checked, no influence is unexplained, and the data breaks no test or constraint on a key."""
+        is_broken = any(check.broken for _, check in self._named_checks())
+        return bool(self.checked) and not is_broken and not self.totals()["unexplained"]
+
+    def _named_checks(self) -> list[tuple[str, KeyCheck | LinkCheck]]:
+        return [*((key.column, key) for key in self.keys), *((link.via, link) for link in self.links)]
 
     def totals(self) -> dict[str, int]:
         checked = self.checked
@@ -81,7 +92,9 @@ class Verification(Result):
             others = ", ".join(f"{states[state]:,} {state}" for state in ("failed", "skipped") if states[state])
             if found:
                 parts.append(f"{states['confirmed']:,} of {counted(len(found), noun)}" + f" ({others})" * bool(others))
-        return f"Over whole tables, confirmed {joined(parts)}." if parts else None
+        failed = [check for _, check in self._named_checks() if check.state == "failed"]
+        aside = " No failure breaks a test or a constraint." if failed and not any(c.broken for c in failed) else ""
+        return f"Over whole tables, confirmed {joined(parts)}.{aside}" if parts else None
 
     def summary(self) -> str:
         totals = self.totals()
@@ -109,32 +122,57 @@ class Verification(Result):
                 for output, source in model.unexplained
             ],
         )
-        blocks += section(
-            "Vary by themselves, so they prove nothing",
-            [[name(model.label), f": {joined(model.varying)}"] for model in checked if model.varying],
+        blocks += _first_few(
+            "Not exercised: claimed, and nothing on this data showed it",
+            [
+                [name(f"{model.label}.{output}"), f" from {joined(sources, 3)}"]
+                for model in checked
+                for output, sources in _by_output(model.not_exercised).items()
+            ],
         )
+        blocks += section("Checked only in part", [[name(m.label), f": {why}"] for m in checked for why in _limits(m)])
         blocks += section("Skipped", [[name(m.label), f": {m.skipped}"] for m in self.models if m.skipped is not None])
-        for state in ("failed", "skipped"):
-            lines: list[Text] = [[name(k.column), f": {k.detail}"] for k in self.keys if k.state == state]
-            lines += [[name(link.via), f": {link.detail}"] for link in self.links if link.state == state]
-            blocks += section(f"Keys and relationships {state}", lines)
+        lines: dict[str, list[Text]] = {"broken": [], "failed": [], "skipped": [], "confirmed": []}
+        for label, check in self._named_checks():
+            lines["broken" if check.broken else check.state].append([name(label), f": {check.detail}"])
+        blocks += section("Keys and relationships that break a test or a constraint", lines["broken"])
+        blocks += _first_few("Keys and relationships that do not hold, and were not promised", lines["failed"])
+        blocks += _first_few("Keys and relationships skipped", lines["skipped"])
         verdict = Span("Passed.", "good") if self.passed else Span("Failed.", "bad")
         return [*blocks, Paragraph([verdict, " ", " ".join(filter(None, (self.summary(), self.checks())))])]
 
-    def details(self) -> list[Block]:
-        """What VERIFY.md has besides the view: each edge that is not confirmed, and each check."""
-        blocks: list[Block] = []
+    def markdown(self) -> str:
+        """As VERIFY.md has it: the view, and then each edge and each check."""
+        blocks = self.view()
+        blocks += [Heading("Edges"), Paragraph(_LEGEND)] if self.checked else []
         for model in self.checked:
+            states = {
+                "unexplained": model.unexplained,
+                "not exercised": model.not_exercised,
+                "confirmed": model.confirmed,
+                "through rows": model.through_references,
+            }
             rows: list[list[Text]] = [
                 [name(output), joined(sources, len(sources)), state]
-                for state, pairs in (("not exercised", model.not_exercised), ("through rows", model.through_references))
+                for state, pairs in states.items()
                 for output, sources in _by_output(pairs).items()
             ]
             blocks += [Heading(name(model.label), 3), Table(["Output", "Inputs", "Result"], rows)] if rows else []
-        blocks = [Heading("Edges not exercised, and influences through rows"), *blocks] if blocks else []
-        checks: list[list[Text]] = [[name(key.column), key.state, key.detail] for key in self.keys]
-        checks += [[name(link.via), link.state, link.detail] for link in self.links]
-        return blocks + ([Heading("Keys and relationships"), Table(["Of", "State", "Found"], checks)] if checks else [])
+        checks: list[list[Text]] = [[name(label), c.state, c.detail] for label, c in self._named_checks()]
+        blocks += [Heading("Keys and relationships"), Table(["Of", "State", "Found"], checks)] if checks else []
+        return markdown.draw(blocks)
+
+
+def _first_few(title: str, lines: list[Text]) -> list[Block]:
+    if len(lines) > _MOST_LINES + 1:
+        lines = [*lines[:_MOST_LINES], dim(f"and {len(lines) - _MOST_LINES:,} more, which VERIFY.md and --json list")]
+    return section(title, lines)
+
+
+def _limits(model: ModelResult) -> list[str]:
+    found = [] if model.rows_returned else ["it returns no rows on this data"]
+    found += [f"chance, the clock or the order of rows changes {joined(model.varying)}"] if model.varying else []
+    return found + ([f"it fails on every change to {joined(model.untried)}"] if model.untried else [])
 
 
 def _row(model: ModelResult) -> list[Text]:

@@ -86,13 +86,15 @@ def _fill_in(bench: Bench, model: ModelResult, claims: Claims, findings: Finding
             marks.not_exercised.append(ids)
         elif (output, source) in findings.unexplained:
             model.unexplained.append(pair)
-        elif source.is_reference and output in findings.moved[source]:
+        elif source.decides_rows and output in findings.moved[source]:
             model.through_references.append(pair)
     model.unexplained += [(ROWS, source.label) for source in claims.inputs if (None, source) in findings.unexplained]
     for name, source_id in claims.unreachable:
         model.not_exercised.append((name, bench.graph.label(bench.graph.nodes[source_id])))
         marks.not_exercised.append((column_id(model.node_id, name), source_id))
+    model.rows_returned = findings.rows
     model.claimed = len(model.confirmed) + len(model.not_exercised)
     model.varying = [output.name for output in claims.outputs if output not in findings.steady]
+    model.untried = [source.label for source in claims.inputs if source in findings.untried]
     marks.unexplained = len(model.unexplained)
     return marks

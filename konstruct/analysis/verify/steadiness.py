@@ -25,8 +25,7 @@ def varying_outputs(lab: Lab) -> set[Output]:
     if lab.claims.has_random_rows:
         raise Unsteady
     outputs = lab.claims.outputs
-    varying = {o for o in outputs if traits.is_random(o.formula) or traits.is_unordered_list(o.formula)}
-    varying |= _tied(lab)
+    varying = {output for output in outputs if traits.is_random(output.formula)}
     for order in _other_orders(lab):
         moved = moved_between(lab, Trial(), Trial(order=order), [o for o in outputs if o not in varying])
         if moved is None:
@@ -39,14 +38,15 @@ def _other_orders(lab: Lab) -> list[str]:
     return [f"{ROW_NUMBER} desc", lab.mixed(ROW_NUMBER)]
 
 
-def _tied(lab: Lab) -> set[Output]:
-    """A row_number has ties where rank gives another answer. An earlier sort can hide that from a change of order."""
+def without_ties(lab: Lab) -> Lab:
+    """A row_number breaks its ties by chance. Where it has some, rank stands in: it reads the same columns."""
     numbering = [output for output in lab.claims.outputs if traits.numbers_rows(output.formula)]
     if not numbering:
-        return set()
+        return lab
     ranked = replace(lab.statement, sql=_ROW_NUMBER_CALL.sub("rank", lab.statement.sql))
     own, other = lab.attempt([Trial(), Trial(statement=ranked)])
-    return set(own.differing(other, numbering)) if own and other and own.rows == other.rows else set()
+    has_ties = own and other and own.rows == other.rows and own.differing(other, numbering)
+    return replace(lab, statement=ranked) if has_ties else lab
 
 
 def moved_between(lab: Lab, one: Trial, other: Trial, among: Collection[Output]) -> list[Output] | None:

@@ -11,8 +11,7 @@ import msgspec
 
 from konstruct.analysis.integrity import KeyCheck, LinkCheck
 from konstruct.analysis.verify.results import ModelResult, Verification
-from konstruct.core import jsonio, markdown
-from konstruct.core.document import Paragraph
+from konstruct.core import jsonio
 from konstruct.core.errors import FormatError
 from konstruct.core.files import write_atomically
 from konstruct.core.names import counted
@@ -50,11 +49,11 @@ def write(
     kept = len(whole.models) - len(result.models)
     places = {relation: place for place, relation in enumerate(bench.edition.directory.by_id)}
     whole.models.sort(key=lambda model: places.get(model.node_id, 0))
-    note = [Paragraph(f"The results of {counted(kept, 'model')} are kept from earlier runs.")] if kept else []
+    note = f"\nEarlier runs gave the results for {counted(kept, 'model')}.\n" if kept else ""
     out_folder.prepare(out_dir)
     stored = {"format_version": verdicts.FORMAT_VERSION, **whole.to_dict(), "marks": marks}
     write_atomically(out_dir / verdicts.FILE_NAME, jsonio.dumps(stored) + "\n")
-    write_atomically(out_dir / "VERIFY.md", markdown.draw([*whole.view(), *note, *whole.details()]) + "\n")
+    write_atomically(out_dir / "VERIFY.md", f"{whole.markdown()}\n{note}")
 
 
 def _as_built(bench: Bench, out_dir: Path) -> Edition:

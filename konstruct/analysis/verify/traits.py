@@ -34,7 +34,7 @@ def row_uses(rows: Term, values: Sequence[Term]) -> RowUses:
         whole = condition.value
         found.is_random |= condition.clause == "SAMPLE" or is_random(whole)
         for term in terms.walk([whole], terms.value_args):
-            if term.kind == terms.LITERAL and term.text[-1:].isdigit():
+            if _is_number(term):
                 with suppress(ValueError):
                     found.largest_number = max(found.largest_number, abs(float(term.text)))
             if term.text in ("=", "IS NOT DISTINCT FROM", "{} IN {}") and len(term.args) == 2:
@@ -71,7 +71,17 @@ def _use(term: Term, is_whole: bool, clause: str) -> str:
         return JOINS if is_whole else TESTS
     is_test = term.text in _TESTS or (term.kind == terms.OPERATOR and term.text in _COMPARISONS)
     others = [arg for arg in term.args if not is_copy(arg)]
-    return TESTS if is_test and len(others) == 1 and not terms.columns_in(*others) else COMPUTES
+    return TESTS if is_test and len(others) == 1 and _is_known_bound(others[0]) else COMPUTES
+
+
+def _is_known_bound(term: Term) -> bool:
+    """A far shift passes each number that is written, and may stop short of one such as `60 * 60 * 1000`."""
+    sums = (part for part in _parts(term) if part.kind in (terms.OPERATOR, terms.CALL))
+    return not terms.columns_in(term) and not any(_is_number(arg) for part in sums for arg in part.args)
+
+
+def _is_number(term: Term) -> bool:
+    return term.kind == terms.LITERAL and term.text[-1:].isdigit()
 
 
 def _parts(term: Term) -> list[Term]:

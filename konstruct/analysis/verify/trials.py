@@ -111,7 +111,9 @@ class Lab:
     def _cell(self, output: Output) -> str:
         """48 bits, so that a row's cells add up within 64."""
         value, place = f"o{output.position}", output.position
-        if output.column.kind == "float":
+        if output.is_unordered_list:
+            value = f"length(cast({value} as text))"  # which is the same in any order
+        elif output.column.kind == "float":
             # Seven digits: the last ones of a sum depend on the order in which it was added up.
             size, rounded = f"abs({value})", f"cast({value} as real)"
             value = f"case when {size} < 1e-9 then 0 when {size} < 1e38 then {rounded} else {value} end"
