@@ -26,6 +26,14 @@ EDITS = [
     ("the hub, breaking its readers", HUB, "as rate", "as rate_{n}", 1),
 ]
 
+HOLD_ALL = """
+import konstruct
+laws = konstruct.Project().laws()
+for law in laws.laws:
+    law.status, law.held, law.checked = "holds", 1, 1
+laws.write("konstruct-out/laws.json")
+"""
+
 
 @dataclass
 class Measure:
@@ -100,11 +108,25 @@ def measure_meaning(root: Path, models: int, show: Callable[[str, Measure], None
     )
 
 
+def measure_laws(root: Path, show: Callable[[str, Measure], None]) -> None:
+    """Every proposed law is recorded as having held, which is the most that the gate can be asked to guard."""
+    show("`konstruct laws`", measure(root, "konstruct", "laws"))
+    measure(root, "python", "-c", HOLD_ALL)
+    commit(root, "Confirm")
+    show("`konstruct gate`, first reading of laws.json", measure(root, "konstruct", "gate"))
+    for what, file, old, new, _ in EDITS[:-1]:
+        code = int(file == HUB)  # its factor is a law's
+        show(f"`konstruct gate --staged` with laws, after editing {what}", gate_after(root, file, old, new, code))
+    subprocess.run(["git", "rm", "-q", "konstruct-out/laws.json"], cwd=root, check=True)
+    commit(root, "Drop the laws")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=1200)
     parser.add_argument("--no-peers", action="store_true", help="leave out dbt and dbt-colibri")
     parser.add_argument("--no-terms", action="store_true", help="leave out terms, pins, receipts and release notes")
+    parser.add_argument("--laws", action="store_true", help="time the gate with a laws.json too")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "bench")
@@ -122,6 +144,8 @@ def main() -> None:
         show("`konstruct build`, cold", measure(root, "konstruct", "build"))
         for what, *edit in EDITS:
             show(f"`konstruct gate --staged` after editing {what}", gate_after(root, *edit))
+        if options.laws:
+            measure_laws(root, show)
         leaf = f"r0_{CHAIN - 1}.amount_1"
         for command, name in (("impact", "r0_0.amount_1"), ("trace", leaf), ("explain", leaf)):
             show(f"`konstruct {command}`", median([measure(root, "konstruct", command, name) for _ in range(ROUNDS)]))

@@ -147,7 +147,7 @@ def test_one_edit_is_one_finding_that_a_waiver_accepts(guarded):
     assert "[[waivers]]" in finding.fix and "verify --laws" in finding.fix
     assert waive(guarded, [finding.to_dict()]).gate().passed
     # The loss is now the base's, and the steps that are left are still guarded.
-    later = edited(guarded.commit(), (SOLD, "select", "select ")).gate()
+    later = edited(guarded.commit(), (SOLD, "\njoin", "\nleft join")).gate()
     assert later.passed and "out of date for 5 laws" in later.warnings[0]
     assert "loses 1 data law " in edited(guarded, (DAILY, "'paid'", "'open'")).gate().findings[0].message
 
@@ -181,6 +181,14 @@ def test_a_new_test_loses_nothing_and_a_wider_type_can(repo, duck):
     assert repo.write({TESTS: ledger.TESTS}).gate(strict=True).passed
     (finding,) = repo.edit("seeds/refunds.csv", "30", "30.5").gate().findings
     assert finding.message.startswith("whole loses") and "may round" in finding.message
+
+
+def test_a_test_downstream_vouches_only_through_a_plain_copy(repo, duck):
+    tests = "models: [{name: padded, columns: [{name: id, data_tests: [not_null]}]}]"
+    repo.write({"models/tests.yml": tests}).models(padded="select loan_id as id, loan_id + days as total from @loans")
+    ledger.confirmed(repo, duck)
+    (finding,) = repo.edit("models/padded.sql", "loan_id as id", "coalesce(loan_id, 0) as id").gate().findings
+    assert "where loan_id IS NOT NULL" in finding.message
 
 
 def test_a_law_that_cannot_be_checked_is_a_notice(guarded):

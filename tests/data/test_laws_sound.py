@@ -1,6 +1,8 @@
-"""Every proposed law holds, for random models over random data that passes the declared tests. DuckDB is the judge."""
+"""Laws of random models, judged by DuckDB on random data that passes the declared tests."""
 
 import random
+import re
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -11,6 +13,16 @@ from konstruct.analysis.laws.records import Law
 KEYS, AMOUNTS = ("k1", "k2"), ("amount", "cost")
 COLUMNS = (*KEYS, "sold_on", *AMOUNTS)
 SEEDS = ("a", "b", "c")
+SLIPS = [
+    (r"\.amount", ".cost"),
+    (r"\.cost", ".amount"),
+    (r"\.k1(?= = )", ".k2"),
+    ("left join", "inner join"),
+    ("inner join", "left join"),
+    (" as k2", " + 1 as k2"),
+    (" as k1", " % 3 as k1"),
+    (r"@[bc]\b", "@a"),
+]
 
 
 def seed_rows(rng, unique, present, parents):
@@ -95,26 +107,39 @@ def gaps(connection, law: Law):
     return {day: gap for day, gap in found.items() if abs(gap) > 1e-6}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_every_proposed_law_holds(repo, seed):
-    rng, models, declared, entries = random.Random(seed), {}, {}, []
-    for n, name in enumerate(SEEDS):
-        unique = {key for key, odds in zip(KEYS, (0.8, 0.2), strict=True) if rng.random() < odds}
-        present = {column for column in KEYS + AMOUNTS if rng.random() < 0.4}
-        refers = {key: rng.choice(SEEDS[:n]) for key in KEYS if n and rng.random() < 0.7}
-        declared[name] = unique, present, refers
+def random_tests(rng):
+    """For each seed: its unique columns, those that are never NULL, and the seed that each key refers to."""
+    return {
+        name: (
+            {key for key, odds in zip(KEYS, (0.8, 0.2), strict=True) if rng.random() < odds},
+            {column for column in KEYS + AMOUNTS if rng.random() < 0.4},
+            {key: rng.choice(SEEDS[:n]) for key in KEYS if n and rng.random() < 0.7},
+        )
+        for n, name in enumerate(SEEDS)
+    }
+
+
+def random_models(rng, count):
+    models = {}
+    for n in range(count):
+        models[f"m{n}"] = query(rng, [*SEEDS, *list(models)[:12]])
+    return models
+
+
+def write(repo, declared, models):
+    entries = []
+    for name, (unique, present, refers) in declared.items():
         tests = {column: ["unique"] * (column in unique) + ["not_null"] * (column in present) for column in COLUMNS}
         for key, parent in refers.items():
             tests[key].append(f"{{relationships: {{to: \"ref('{parent}')\", field: k1}}}}")
         columns = ", ".join(f"{{name: {column}, data_tests: [{', '.join(own)}]}}" for column, own in tests.items())
         entries.append(f"  - {{name: {name}, columns: [{columns}]}}\n")
         repo.write({f"seeds/{name}.csv": f"{','.join(COLUMNS)}\n1,1,2026-01-01,1,1\n"})
-    for n in range(60):
-        models[f"m{n}"] = query(rng, [*SEEDS, *list(models)[:12]])
-    laws = repo.write({"seeds/tests.yml": "seeds:\n" + "".join(entries)}).models(**models).project.laws().laws
-    laws = [law for law in laws if law.kind != "additivity"]
-    assert len(laws) > 20 and any(law.relies_on for law in laws) and any(len(law.terms) > 1 for law in laws)
+    return repo.write({"seeds/tests.yml": "seeds:\n" + "".join(entries)}).models(**models)
 
+
+def broken(rng, declared, models, laws):
+    """Each law that fails on one of three sets of data, with the SQL that it runs through."""
     for _ in range(3):
         with duckdb.connect(config={"threads": 1}) as connection:
             held = {}
@@ -126,5 +151,42 @@ def test_every_proposed_law_holds(repo, seed):
                     connection.execute(f"insert into {name} values (?, ?, ?, ?, ?)", row)
             for name, sql in models.items():
                 connection.execute(f"create table {name} as {sql.replace('@', '')}")
-            for law in laws:
-                assert not gaps(connection, law), (law.statement, [models[step.model[8:]] for step in law.steps])
+            for law in (law for law in laws if gaps(connection, law)):
+                yield law.statement, [models[step.model.removeprefix("model.p.")] for step in law.steps]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_proposed_law_holds(repo, seed):
+    rng = random.Random(seed)
+    declared, models = random_tests(rng), random_models(rng, 60)
+    laws = [law for law in write(repo, declared, models).project.laws().laws if law.kind != "additivity"]
+    assert len(laws) > 20 and any(law.relies_on for law in laws) and any(len(law.terms) > 1 for law in laws)
+    assert list(broken(rng, declared, models, laws)) == []
+
+
+@pytest.mark.parametrize("seed", range(1))
+def test_a_change_that_the_gate_passes_breaks_no_law(repo, seed):
+    """Each change that passes is committed, so that laws.json falls further and further behind."""
+    rng = random.Random(seed)
+    declared, models = random_tests(rng), random_models(rng, 16)
+    laws = write(repo, declared, models).project.laws()
+    laws.laws = [replace(law, status="holds", held=1, checked=1) for law in laws.laws if law.kind != "additivity"]
+    laws.write(repo.root / "konstruct-out/laws.json")
+    repo.commit()
+    verdicts = set()
+    for _ in range(12):
+        name, tests = rng.choice(list(models)), declared
+        spots = [(found, new) for old, new in SLIPS for found in re.finditer(old, models[name])]
+        found, new = rng.choice(spots)
+        edited = models | {name: models[name][: found.start()] + new + models[name][found.end() :]}
+        if rng.random() < 0.3:
+            table, kind = rng.choice(SEEDS), rng.randrange(3)
+            fewer = [type(own)() if n == kind else own for n, own in enumerate(declared[table])]
+            edited, tests = models, declared | {table: fewer}
+        gate = write(repo, tests, edited).gate()
+        verdicts.add(gate.passed)
+        if gate.passed and not gate.notices:
+            assert list(broken(rng, tests, edited, laws.laws)) == []
+            declared, models = tests, edited
+            repo.commit()
+    assert verdicts == {True, False}

@@ -83,7 +83,7 @@ class Side:
         if is_stepwise and not under_a_filter(law):
             return True
         # One branch of a union may run through the model that another ends at.
-        ways = (way() for way in (lambda: self.derived(law), lambda: law_of(self.prover, law.relation, law.column)))
+        ways = (law_of(self.prover, law.relation, law.column, ends) for ends in (ends_of(law), set()))
         # A new not_null test on the way takes a check out of a step's filter, and so out of the law's.
         is_eased = is_stepwise and any(
             {step.filter for step in steps} != {step.filter for step in self.steps_of(*total)}

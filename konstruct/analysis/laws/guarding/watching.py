@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import msgspec
 
-from konstruct.analysis.diff.sides import Pair, Sides, Version
+from konstruct.analysis.diff.sides import Sides
 from konstruct.analysis.laws.guarding.differences import steps_by_total, under_a_filter
 from konstruct.analysis.laws.guarding.judging import Judge
-from konstruct.analysis.laws.proposing.claims import redefined_tests
+from konstruct.analysis.laws.guarding.touching import touched_by
 from konstruct.analysis.laws.proposing.project import file_ids
 from konstruct.analysis.laws.records import Law, Step
 from konstruct.analysis.laws.results import Laws
 from konstruct.core.memo import digest
-from konstruct.engine.meaning.ancestry import row_settings
-from konstruct.engine.naming import Target
-from konstruct.inputs.dbt.nodes import RELATION_KINDS
 
 _PROPERTIES = (".yml", ".yaml")
 _LAWS = msgspec.msgpack.Decoder(list[Law])
@@ -89,13 +86,20 @@ class Watch:
 
     def reached(self) -> list[Law]:
         """Those with a step that the change may have altered."""
-        paths, tests = self._touched()
+        before, after = self.judge.before, self.judge.after
+        touched = touched_by(self.sides, before.facts, after.facts)
         found: dict[str, Law] = {}
-        for model in self.index.models if paths or tests else ():
+        for model in self.index.models if touched.paths or touched.tests else ():
             basis = self._basis(model)
-            if not (paths.isdisjoint(basis.files) and tests.isdisjoint(basis.tests)):
-                found |= {law.id: law for law in self._in_doubt(model, self.judge.after.follows)}
-                found |= {law.id: law for law in self._about(model) if law.kind == "additivity"}
+            paths, has_lost_a_test = touched.paths.intersection(basis.files), not touched.tests.isdisjoint(basis.tests)
+            if not (paths or has_lost_a_test):
+                continue
+            # A model's own test may vouch for its input, through any of its columns.
+            is_own_edit = len(paths) == 1 and not has_lost_a_test
+            is_own_edit = is_own_edit and before.facts.strict_tests(model).isdisjoint(basis.tests)
+            spared = touched.spared.get(model, set()) if is_own_edit else set()
+            classes = (law for law in self._about(model) if law.kind == "additivity" and law.column not in spared)
+            found |= {law.id: law for law in (*self._in_doubt(model, after.follows, spared), *classes)}
         return list(found.values())
 
     def _about(self, model: str) -> list[Law]:
@@ -103,9 +107,11 @@ class Watch:
             self._laws[model] = self.index.laws_about(model)
         return self._laws[model]
 
-    def _in_doubt(self, model: str, follows: Callable[[list[Step]], bool]) -> list[Law]:
+    def _in_doubt(
+        self, model: str, follows: Callable[[list[Step]], bool], spared: Container[str | None] = ()
+    ) -> list[Law]:
         entry = self.index.models[model]
-        columns = {steps[0].column for steps in _STEPS.decode(entry.steps) if not follows(steps)}
+        columns = {s[0].column for s in _STEPS.decode(entry.steps) if s[0].column not in spared and not follows(s)}
         laws = (
             law for reader in (entry.readers if columns or entry.is_filtered else ()) for law in self._about(reader)
         )
@@ -114,26 +120,6 @@ class Watch:
             for law in laws
             if model in under_a_filter(law) or any(s.model == model and s.column in columns for s in law.steps)
         ]
-
-    def _touched(self) -> tuple[set[str], set[str]]:
-        """The files of the relations that the change alters in any way, and the tests that it removes or weakens."""
-        sides, before, after = self.sides, self.judge.before.facts, self.judge.after.facts
-        changed, shown = sides.changed_paths, sides.reader.workspace.shown
-        redefined = [[redefined_tests(p, p.root.name) for p in side.projects] for side in (sides.old, sides.new)]
-        may_alter_any_test = redefined[0] != redefined[1] or any(
-            package.project_file in changed for p in sides.old.projects for package in p.packages.values()
-        )
-        paths, tests = set(), set[str]()
-        for pair in sides.pairs:
-            old, new = pair.old, pair.new
-            if old is None or old.node.kind not in RELATION_KINDS:
-                continue
-            is_described_anew = new is None or old.node.entry_path in changed or new.node.entry_path in changed
-            if (is_altered := _is_altered(pair)) or (is_described_anew and _types(old) != (new and _types(new))):
-                paths.add(shown(old.node.path))
-            if is_altered or is_described_anew or may_alter_any_test:
-                tests |= before.strict_tests(old.node.id) - after.strict_tests(old.node.id)
-        return paths, tests
 
     def _basis(self, model: str) -> Basis:
         """At the base. Harmless changes since the laws were confirmed may have made them rest on other things."""
@@ -193,23 +179,3 @@ class Watch:
             facts = self.judge.before.facts
             self._tests_in[path] = {test for node in self._described.get(path, ()) for test in facts.strict_tests(node)}
         return self._tests_in[path]
-
-
-def _is_altered(pair: Pair) -> bool:
-    old, new = pair.old, pair.new
-    if old is None or new is None:
-        return True
-    if old.node is not new.node and any(
-        getattr(old.node, part) != getattr(new.node, part) for part in ("id", "content", "config")
-    ):
-        return True
-    # A hook may write to the table through a macro that has changed.
-    has_hooks = bool(new.node.config.get("pre_hook") or new.node.config.get("post_hook"))
-    if has_hooks and row_settings(Target(old.project, old.node)) != row_settings(Target(new.project, new.node)):
-        return True
-    return old.outcome is not new.outcome and old.outcome != new.outcome
-
-
-def _types(version: Version) -> dict[str, str]:
-    entry = version.node.entry
-    return {column.name: column.data_type for column in (entry.columns if entry else ()) if column.data_type}

@@ -42,21 +42,27 @@ def additivity_law(prover: Prover, query: Query, column: str) -> Law | None:
 
 def class_of(prover: Prover, model: str, column: str) -> tuple[str | None, list[str]]:
     """What the SQL suggests, here or in the model that a column is passed on from, and the files that say so."""
-    query = prover.facts.query(model) if prover.facts.is_model(model) else None
-    if not isinstance(query, Query) or (formula := query.formula(column)) is None:
-        return None, []
-    files = list(prover.files(model))
-    if _aggregates(formula):
-        return expected_class(prover, query, formula), files
-    try:
-        parts = addends(prover.facts.context(model), _unrounded(formula))
-    except NoLaw:
-        return NON_ADDITIVE, files
-    origins = [(keys.origins(part.atom) if part.atom else None) or [("", "")] for part in parts]
-    upstream = [class_of(prover, *place) for places in origins for place in places if place[0] != model]
-    found = {name for name, _ in upstream}
-    worst = next((name for name in (NON_ADDITIVE, None, SEMI_ADDITIVE, ADDITIVE) if name in found), None)
-    return worst, [*files, *(path for _, paths in upstream for path in paths)]
+    found: set[str | None] = set()
+    files: list[str] = []
+    places = [(model, column)]
+    for relation, name in places:
+        query = prover.facts.query(relation) if prover.facts.is_model(relation) else None
+        if not isinstance(query, Query) or (formula := query.formula(name)) is None:
+            found.add(None)
+            continue
+        files += prover.files(relation)
+        if _aggregates(formula):
+            found.add(expected_class(prover, query, formula))
+            continue
+        try:
+            parts = addends(prover.facts.context(relation), _unrounded(formula))
+        except NoLaw:
+            found.add(NON_ADDITIVE)
+            continue
+        for origins in (keys.origins(part.atom) if part.atom else None for part in parts):
+            found |= set() if origins else {None}
+            places += [place for place in origins or () if place not in places]
+    return next((name for name in (NON_ADDITIVE, None, SEMI_ADDITIVE, ADDITIVE) if name in found), None), files
 
 
 def _aggregates(formula: Term) -> list[Term]:
@@ -118,7 +124,8 @@ def _unrounded(value: Term) -> Term:
 
 
 def _of_aggregate(prover: Prover, query: Query, context: Context, call: Term) -> set[str]:
-    if call.kind == terms.CALL and call.text in _AT_ONE_MOMENT:
+    # The parser rewrites some of these, which then come as forms.
+    if call.text.partition("(")[0].upper() in _AT_ONE_MOMENT:
         read = terms.columns_in(call)
         return {SEMI_ADDITIVE if any(measures.is_time(prover.facts, *place) for place in read) else NON_ADDITIVE}
     try:
