@@ -55,8 +55,8 @@ def _number(text: str | None, *, is_exact: bool) -> object:
     return round(float(f"{number:.12g}"), 12)
 
 
-def comparable(sandbox: Sandbox, table: str, columns: Sequence[Column], most: int) -> list[Row]:
-    rows = sandbox.query(f"select {as_text(columns)} from {table} as t limit {most}").rows
+def comparable(rows: list[Row], columns: Sequence[Column]) -> list[Row]:
+    """Of rows that were read `as_text`."""
     kinds = [column.kind if column.is_number else None for column in columns]
     return [
         tuple(
@@ -88,7 +88,8 @@ def output_of(scratch: Scratch, sql: str, most: int) -> Output:
     """Past `most` rows, as after a join that lost its condition, the rest stays in the warehouse."""
     table = f"(\n{sql}\n)"
     copy = scratch.keep(f"select * from {table} as t limit {most + 1}")
-    rows = comparable(scratch.sandbox, copy.name, copy.columns, most)
+    texts = scratch.sandbox.query(f"select {as_text(copy.columns)} from {copy.name} as t limit {most}").rows
+    rows = comparable(texts, copy.columns)
     if copy.rows <= most:
         return Output(copy.name, copy.columns, copy.rows, rows)
     return Output(table, copy.columns, scratch.sandbox.row(f"select count(*) from {table} as t")[0], rows)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from konstruct.analysis.mutation.outputs import Row, comparable
+from konstruct.analysis.mutation.outputs import Row, as_text, comparable
 from konstruct.analysis.mutation.samples import numbered, some_rows
 from konstruct.analysis.mutation.trial import Trial
 from konstruct.core.mutate import Mutant
@@ -41,6 +41,7 @@ def shrink(choice: _Choice, holds: Callable[[_Choice], bool]) -> _Choice:
 @dataclass
 class Shrinker:
     trial: Trial
+    _used: _Choice = field(default_factory=dict)  # the rows of earlier tests, which often show the next mutant too
 
     @cached_property
     def _copies(self) -> dict[str, Copy]:
@@ -49,28 +50,37 @@ class Shrinker:
 
     def fewest_rows(self, mutant: Mutant, columns: Sequence[Column]) -> dict[str, str]:
         """A stand-in for each input, over which the two differ in `columns`. Raises StatementError."""
-        model, sandbox = self.trial.statement, self.trial.bench.sandbox
-        mutated, most = replace(model, sql=mutant.sql), self.trial.baseline.output.count + _MOST_ROWS
-
-        def tables(choice: _Choice) -> dict[str, str]:
-            return {relation: some_rows(self._copies[relation], rows) for relation, rows in choice.items()}
-
-        def rows_of(statement: Statement, choice: _Choice, most: int) -> Counter[Row]:
-            return Counter(comparable(sandbox, f"(\n{statement.over(tables(choice))}\n)", typed[statement.sql], most))
+        model = self.trial.statement
+        theirs = {column.name: column for column in self.trial.outputs[mutant.id].columns}
+        sides = [(model, columns), (replace(model, sql=mutant.sql), [theirs.get(c.name, c) for c in columns])]
 
         def differs(choice: _Choice) -> bool:
             try:
-                own = rows_of(model, choice, most)
-                # A test that expects no rows would pass on too many wrong models.
-                return bool(own or not self.trial.baseline.output.count) and own != rows_of(
-                    mutated, choice, own.total() + 1
-                )
+                own, other = self._outputs(sides, choice)
             except StatementError:
                 return False
+            # A test that expects no rows would pass on too many wrong models.
+            return bool(own or not self.trial.baseline.output.count) and own != other
 
-        theirs = {column.name: column for column in self.trial.outputs[mutant.id].columns}
-        typed = {model.sql: list(columns), mutant.sql: [theirs.get(column.name, column) for column in columns]}
-        choice = shrink({relation: list(range(1, copy.rows + 1)) for relation, copy in self._copies.items()}, differs)
+        every = {relation: list(range(1, copy.rows + 1)) for relation, copy in self._copies.items()}
+        choice = shrink(self._used if self._used and differs(self._used) else every, differs)
         if sum(map(len, choice.values())) > _MOST_ROWS:
             raise StatementError(f"a unit test would need more than {_MOST_ROWS} rows to show it")
-        return tables(choice)
+        self._used = {relation: sorted({*rows, *self._used.get(relation, [])}) for relation, rows in choice.items()}
+        return self._tables(choice)
+
+    def _tables(self, choice: _Choice) -> dict[str, str]:
+        return {relation: some_rows(self._copies[relation], rows) for relation, rows in choice.items()}
+
+    def _outputs(self, sides: list[tuple[Statement, Sequence[Column]]], choice: _Choice) -> list[Counter[Row]]:
+        """In one query, since this is asked some tens of times for each survivor."""
+        tables, most = self._tables(choice), self.trial.baseline.output.count + _MOST_ROWS
+        selects = (
+            f"(select {side} as side, {as_text(columns)} from (\n{statement.over(tables)}\n) as t limit {most + side})"
+            for side, (statement, columns) in enumerate(sides)
+        )
+        rows = self.trial.bench.sandbox.query(" union all ".join(selects)).rows
+        return [
+            Counter(comparable([row[1:] for row in rows if row[0] == side], columns))
+            for side, (_, columns) in enumerate(sides)
+        ]
