@@ -175,7 +175,7 @@ def test_a_change_that_the_gate_passes_breaks_no_law(repo, seed):
     repo.commit()
     verdicts = set()
     for _ in range(12):
-        name, tests = rng.choice(list(models)), declared
+        name, tests = rng.choice(rng.choice(laws.laws).steps).model.removeprefix("model.p."), declared
         spots = [(found, new) for old, new in SLIPS for found in re.finditer(old, models[name])]
         found, new = rng.choice(spots)
         edited = models | {name: models[name][: found.start()] + new + models[name][found.end() :]}
