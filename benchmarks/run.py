@@ -39,6 +39,7 @@ laws.write("konstruct-out/laws.json")
 class Measure:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def resident_megabytes(pid: int) -> float:
@@ -54,7 +55,7 @@ def resident_megabytes(pid: int) -> float:
 
 def measure(root: Path, program: str, *args: str, code: int = 0) -> Measure:
     home = {"XDG_CACHE_HOME": str(root.parent / "cache"), "XDG_CONFIG_HOME": str(root.parent / "config")}
-    peak, started = 0.0, time.perf_counter()
+    peak, started, spent = 0.0, time.perf_counter(), sum(os.times()[2:4])
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             [BIN / program, *args], cwd=root, env=os.environ | QUIET | home, stdout=output, stderr=output
@@ -68,11 +69,12 @@ def measure(root: Path, program: str, *args: str, code: int = 0) -> Measure:
         if process.returncode != code:
             output.seek(0)
             sys.exit(f"{program} {' '.join(args)} exited {process.returncode}:\n{output.read().decode()[-2000:]}")
-    return Measure(seconds, peak)
+    return Measure(seconds, peak, sum(os.times()[2:4]) - spent)
 
 
 def median(measures: list[Measure]) -> Measure:
-    return Measure(statistics.median(m.seconds for m in measures), max(m.megabytes for m in measures))
+    seconds, cpu_seconds = [m.seconds for m in measures], [m.cpu_seconds for m in measures]
+    return Measure(statistics.median(seconds), max(m.megabytes for m in measures), statistics.median(cpu_seconds))
 
 
 def gate_after(root: Path, file: str, old: str, new: str, code: int, command: Sequence[str] = ("gate",)) -> Measure:
@@ -135,11 +137,12 @@ def main() -> None:
 
         def show(work: str, result: Measure) -> None:
             print(
-                f"| {work} | {result.seconds:.1f} | {result.seconds / unit.seconds:.2f} | {result.megabytes:.0f} |",
+                f"| {work} | {result.seconds:.1f} | {result.seconds / unit.seconds:.2f} | {result.megabytes:.0f} |"
+                f" {result.cpu_seconds:.1f} |",
                 flush=True,
             )
 
-        print("| Work | Seconds | Imports of dbt | Peak MB |\n|---|---|---|---|")
+        print("| Work | Seconds | Imports of dbt | Peak MB | CPU seconds |\n|---|---|---|---|---|")
         show("Importing dbt", unit)
         show("`konstruct build`, cold", measure(root, "konstruct", "build"))
         for what, *edit in EDITS:
