@@ -97,6 +97,15 @@ COMMANDS = (
         "Call it before you select a column that may be personal into another model.",
         about={"ref": "A model, column or exposure. Default: the whole project."},
     ),
+    Command(
+        "erasure",
+        "erasure",
+        "meaning",
+        about={
+            "ref": "An entity such as customer, a key column, or a relation with a key.",
+            "levels": "How many steps of owned rows to follow, as from orders to their payments.",
+        },
+    ),
     Command("history", "history", "meaning", about=_COLUMN),
     Command("release-notes", "release_notes", "meaning", about=_RANGE),
     Command(

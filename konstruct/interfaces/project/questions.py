@@ -10,6 +10,7 @@ from konstruct.interfaces.project.base import Located
 if TYPE_CHECKING:
     from konstruct.analysis.define import Definitions
     from konstruct.analysis.english import English
+    from konstruct.analysis.erasure import ErasureMap
     from konstruct.analysis.explain import Explanation
     from konstruct.analysis.query import Description, Listing, PathResult, Walk
     from konstruct.analysis.sensitivity import Sensitivity
@@ -70,3 +71,10 @@ class Questions(Located):
 
         with self._edition() as edition:
             return sensitivity(edition, ref)
+
+    def erasure(self, ref: str, *, levels: int = 3) -> ErasureMap:
+        """Every relation that holds one person's rows, the key that finds them, and the action that each needs."""
+        from konstruct.analysis.erasure.mapping import erasure
+
+        with self._edition() as edition:
+            return erasure(edition, ref, levels)

@@ -12,7 +12,7 @@ from konstruct.semantics.ontology.records import Key
 from konstruct.semantics.ontology.survey import Survey
 
 # These say whose rows they are, in a table that holds several databases' rows, and not what the rows are.
-_SCOPES = frozenset({"source_relation", "_dbt_source_relation", "tenant_id"})
+SCOPES = frozenset({"source_relation", "_dbt_source_relation", "tenant_id"})
 _VALIDITY = re.compile(r"(^|_)(valid|effective)_(from|start)")
 _GRAIN = re.compile(r"(?:(?:one|1|a) (?:\w+ )?(?:per|for each|for every) |per |each )?(.+?)\.?", re.I)
 
@@ -33,7 +33,7 @@ def subject(relation: Node) -> str:
 
 
 def unscoped(survey: Survey, columns: Columns) -> Columns:
-    return tuple(column for column in columns if survey.graph.nodes[column].name not in _SCOPES) or columns
+    return tuple(column for column in columns if survey.graph.nodes[column].name not in SCOPES) or columns
 
 
 def domain_of(survey: Survey, columns: Columns) -> Columns:
@@ -60,7 +60,7 @@ def holdings_of(survey: Survey) -> dict[str, Holding]:
 def guessed(survey: Survey, column: str) -> Holding:
     """A key that only its name speaks for."""
     relation = survey.owner(column).id
-    columns = tuple(dict.fromkeys([column, *(c.id for c in survey.graph.columns_of(relation) if c.name in _SCOPES)]))
+    columns = tuple(dict.fromkeys([column, *(c.id for c in survey.graph.columns_of(relation) if c.name in SCOPES)]))
     key = Key(relation, columns, survey.label(columns), "inferred", [f"the name of {survey.label((column,))}"])
     return Holding(key, str(identified(survey, column)), domain_of(survey, (column,)))
 
