@@ -29,6 +29,7 @@ class DuckDBSandbox(Sandbox):
         super().__init__(label, limits)
         self._path, self._others = path, attach
         self._lean: DuckDBSandbox | None = None
+        self._thread = ThreadPoolExecutor(1)
         # A stored view may name its own file's stem, and the database in memory takes the name `memory`.
         files = {path.stem: path, **(attach or {})} if path else {}
         self._connection = duckdb.connect(":memory:", config=_NO_EXTENSIONS)
@@ -93,24 +94,24 @@ class DuckDBSandbox(Sandbox):
     def close(self) -> None:
         if self._lean is not None:
             self._lean.close()
+        self._thread.shutdown()
         self._connection.close()
 
     def _run(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
         """On a thread of its own, since a thread that is inside DuckDB sees neither the clock nor Ctrl-C."""
-        with ThreadPoolExecutor(1) as thread:
-            running = thread.submit(self._execute, sql, parameters)
-            try:
-                return running.result(self.limits.seconds)
-            except TimeoutError:
-                raise self._out_of_time() from None
-            except duckdb.Error as error:
-                raise self._explained(error) from None
-            except (OverflowError, ValueError) as error:
-                raise StatementError(f"a value has no form in Python: {error}") from None
-            finally:
-                while not running.done():
-                    self._connection.interrupt()
-                    wait([running], 0.05)
+        running = self._thread.submit(self._execute, sql, parameters)
+        try:
+            return running.result(self.limits.seconds)
+        except TimeoutError:
+            raise self._out_of_time() from None
+        except duckdb.Error as error:
+            raise self._explained(error) from None
+        except (OverflowError, ValueError) as error:
+            raise StatementError(f"a value has no form in Python: {error}") from None
+        finally:
+            while not running.done():
+                self._connection.interrupt()
+                wait([running], 0.05)
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> Rows:
         result = self._connection.execute(sql, parameters)
