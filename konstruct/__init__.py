@@ -11,13 +11,26 @@ if TYPE_CHECKING:
     from konstruct.analysis.define import TermDefinition as TermDefinition
     from konstruct.analysis.diff import Diff as Diff
     from konstruct.analysis.doctor import Doctor as Doctor
+    from konstruct.analysis.english import English as English
+    from konstruct.analysis.erasure import ErasureMap as ErasureMap
     from konstruct.analysis.explain import Explanation as Explanation
     from konstruct.analysis.gate import Gate as Gate
+    from konstruct.analysis.history import History as History
+    from konstruct.analysis.laws import Laws as Laws
+    from konstruct.analysis.lock import LockCheck as LockCheck
+    from konstruct.analysis.lock import LockResult as LockResult
+    from konstruct.analysis.mutation import MutationTesting as MutationTesting
     from konstruct.analysis.query import Description as Description
     from konstruct.analysis.query import Item as Item
     from konstruct.analysis.query import Listing as Listing
     from konstruct.analysis.query import PathResult as PathResult
     from konstruct.analysis.query import Walk as Walk
+    from konstruct.analysis.receipts import Receipt as Receipt
+    from konstruct.analysis.receipts import ReceiptCheck as ReceiptCheck
+    from konstruct.analysis.release_notes import ReleaseNotes as ReleaseNotes
+    from konstruct.analysis.sensitivity import Sensitivity as Sensitivity
+    from konstruct.analysis.verify import Verification as Verification
+    from konstruct.analysis.why import Why as Why
     from konstruct.core.errors import FormatError as FormatError
     from konstruct.core.errors import KonstructError as KonstructError
     from konstruct.core.errors import QueryError as QueryError
@@ -32,9 +45,20 @@ _MODULES = {
     "analysis.define": ["Definitions", "TermDefinition"],
     "analysis.diff": ["Diff"],
     "analysis.doctor": ["Doctor"],
+    "analysis.english": ["English"],
+    "analysis.erasure": ["ErasureMap"],
     "analysis.explain": ["Explanation"],
     "analysis.gate": ["Gate"],
+    "analysis.history": ["History"],
+    "analysis.laws": ["Laws"],
+    "analysis.lock": ["LockCheck", "LockResult"],
+    "analysis.mutation": ["MutationTesting"],
     "analysis.query": ["Description", "Item", "Listing", "PathResult", "Walk"],
+    "analysis.receipts": ["Receipt", "ReceiptCheck"],
+    "analysis.release_notes": ["ReleaseNotes"],
+    "analysis.sensitivity": ["Sensitivity"],
+    "analysis.verify": ["Verification"],
+    "analysis.why": ["Why"],
     "core.errors": ["FormatError", "KonstructError", "QueryError"],
     "core.graph": ["Edge", "Graph", "Node"],
     "engine.build": ["BuildResult"],

@@ -16,7 +16,7 @@ editing a model, macro, seed or YAML file, and when asked what a metric means or
 
 # Konstruct
 
-Konstruct reads a dbt project's files and git history. It needs no warehouse, and says nothing about the data itself.
+Konstruct reads a dbt project's files and git history. Only the commands under "On the data" need a warehouse.
 Every command here takes `--json`. Exit code 0 means passed, 1 means findings, and 2 means that nothing was checked.
 The names below are examples: use the project's own.
 
@@ -34,6 +34,7 @@ konstruct list model                  # what there is
 konstruct describe orders             # its file, columns, row conditions and tests
 konstruct impact stg_payments.amount  # the columns, tests, dashboards and terms that rest on it
 konstruct trace orders.amount         # where it comes from
+konstruct sensitivity                 # the columns that must not spread
 ```
 
 ## After you edit
@@ -65,6 +66,14 @@ konstruct receipt orders.amount --question "What did we sell in May?" --answer "
 konstruct receipts check  # whether earlier answers still hold
 ```
 
+## On the data
+
+These read a DuckDB or Postgres warehouse, and never write to it. They mask sensitive values.
+
+- `konstruct diff --effect` says how far your change moves the numbers.
+- `konstruct why COLUMN KEY=VALUE` gives the source rows behind one value.
+- `konstruct mutate` finds the mistakes that a model's tests would miss, and suggests tests.
+
 ## Leave these to a person
 
 Each can make a check pass without making the change right, or lets the project's code run. Stop, show the finding,
@@ -73,6 +82,7 @@ and name the owner if it has one. Do one only when the person tells you to.
 - Changing a term's `approved` date or `status`, or deleting the term.
 - Adding a waiver to konstruct.toml, or skipping the commit hooks.
 - `konstruct lock --update`, or anything else that changes konstruct.lock. `konstruct lock --check` only reads.
+- Taking away a mark of sensitivity, changing `[sensitivity]` in konstruct.toml, or rewriting laws.json.
 - `konstruct receipts retire ID`, or editing a receipt.
 - `konstruct trust`."""
 
