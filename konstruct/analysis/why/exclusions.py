@@ -101,10 +101,10 @@ class Search:
                 yield None, f"select {ROW} from {found.inputs[place].copy.name} where {routing.all_of(own, bare)}"
             for at, each in list(enumerate(select.inputs))[max(place, 1) :]:
                 if each.kind in (("inner", "left") if at == place else ("inner", "right", "semi", "anti")):
-                    yield f"{'a' if each.kind == 'anti' else 'no'} match in {each.written}", over.joined(place, at + 1)
+                    yield f"{each.written} ({'a' if each.kind == 'anti' else 'no'} match)", over.joined(place, at + 1)
             for count in range(1, joins + 1):
                 sql = replace(over, conditions=[]).filtered(place, select.where[:count])
-                yield f"no match for {select.where[count - 1].written}", sql
+                yield f"{select.where[count - 1].written} (no match)", sql
         over = replace(over, conditions=[*over.conditions, *held])
         yield None, over.filtered(place, select.where[:joins])
         for count in range(joins + 1, len(select.where) + 1):

@@ -94,8 +94,11 @@ class Origins:
 
 
 def _linked(inputs: dict[int, Read], links: Sequence[Link]) -> list[tuple[Read, int]]:
-    numbers = ((read, number_in(link, place)) for place, read in inputs.items() for link in links)
-    return [(read, number) for read, number in numbers if number is not None]
+    return [
+        (read, number)
+        for place, read in inputs.items()
+        for number in sorted(filter(None, (number_in(link, place) for link in links)))
+    ]
 
 
 def _is_aside(found: Slice, place: int) -> bool:

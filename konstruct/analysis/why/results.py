@@ -199,9 +199,10 @@ def _account(aggregate: Aggregate) -> str:
     if aggregate.function == "AVG":
         return f"{sql} is {shown(aggregate.total)}: {shown(aggregate.addends)} divided by {rows}."
     if aggregate.function in ("MIN", "MAX"):
-        return f"{sql} is {shown(aggregate.total)}, the {'least' if aggregate.function == 'MIN' else 'greatest'} of {rows}."
+        extreme = "least" if aggregate.function == "MIN" else "greatest"
+        return f"{sql} is {shown(aggregate.total)}, the {extreme} of {rows}."
     return (
-        f"{sql} counts {rows}." if aggregate.function == "COUNT" else f"{sql} adds {rows} to {shown(aggregate.total)}."
+        f"{sql} counts {rows}." if aggregate.function == "COUNT" else f"{sql} is {shown(aggregate.total)}, from {rows}."
     )
 
 

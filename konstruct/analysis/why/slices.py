@@ -52,7 +52,8 @@ class Slicer:
             found = Slice(step, wanted, any(each.refs for each in conditions))
             test = all_of(conditions, bare)
             if isinstance(step, Select):
-                found.copy = self._keep(queries.numbered(self._select(found, step, conditions), test), step)
+                rows = self._select(found, step, conditions)
+                found.copy = self._keep(queries.numbered(queries.fenced(rows) if self.is_careful else rows, test), step)
             elif isinstance(step, Stack):
                 found.copy = self._keep(queries.numbered(self._stack(found, step, conditions), test), step)
             else:

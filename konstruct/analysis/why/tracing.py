@@ -22,11 +22,12 @@ from konstruct.analysis.why.slices import Slicer
 from konstruct.core.errors import QueryError
 from konstruct.core.names import counted, joined
 from konstruct.core.sql.provenance.formulas import Formula, bare
+from konstruct.core.sql.provenance.queries import fenced
 from konstruct.core.sql.provenance.routing import all_of
 from konstruct.core.sql.provenance.steps import Select, Source, Untraceable
 from konstruct.core.sql.records import SqlError
 from konstruct.engine.naming import Target
-from konstruct.sandbox.base import StatementError, Unbuilt
+from konstruct.sandbox.base import SandboxError, StatementError, Unbuilt
 from konstruct.sandbox.bench import Bench
 from konstruct.sandbox.quoting import quote
 
@@ -79,14 +80,11 @@ class _Question:
         self.column = asking.output_named(columns, self.target.column or "", model).name
         self.origins = [Origin(self.target.node.id, self.column)]
         key = asking.key_conditions(columns, result.where, model)
-        result.matches, self.value = self._look_up(self.name, self.column, key)
-        if result.matches <= 1:
-            bench.progress("Following its rows", 1, 2)
-            try:
-                result = self._traced(result, key, is_careful=False)
-            except StatementError:
-                # A cast may fail on a row that the models filter out before they come to it.
-                result = self._traced(result, key, is_careful=True)
+        try:
+            result = self._traced(result, key, is_careful=False)
+        except StatementError:
+            # A cast may fail on a row that the models filter out before they come to it.
+            result = self._traced(result, key, is_careful=True)
         self._compare_with_table(result)
         return result
 
@@ -98,6 +96,10 @@ class _Question:
 
     def _traced(self, asked: Why, key: Sequence[Formula], *, is_careful: bool) -> Why:
         result, plan = replace(asked, aggregates=[], contributions=[], excluded=[], notes=[]), self.chain.plan
+        result.matches, self.value = self._look_up(fenced(self.name) if is_careful else self.name, self.column, key)
+        if result.matches > 1:
+            return result
+        self.chain.bench.progress("Following its rows", 1, 2)
         with closing(Slicer(self.chain.bench.sandbox, plan, self.max_rows, is_careful)) as slicer:
             top = slicer.slice(plan.step(self.name), key, [self.column])
             if top.copy.rows != result.matches:
@@ -155,9 +157,9 @@ class _Question:
         except Unbuilt:
             result.notes.append(f"{node.label} is not built, so this is what {rebuild} would give.")
             return
+        except SandboxError:
+            raise
         except (StatementError, QueryError) as error:
-            if type(error) not in (StatementError, QueryError):
-                raise
             said = self.disclosure.error(str(error), list(self.chain.names)).rstrip(".")
             result.notes.append(f"The table of {node.label} could not be compared with this: {said}.")
             return

@@ -26,6 +26,10 @@ def sql_of(node: exp.Expr, dialect: Dialect) -> str:
     for nulls in list(holder.find_all(exp.IgnoreNulls, exp.RespectNulls))[::-1]:
         word = "IGNORE" if isinstance(nulls, exp.IgnoreNulls) else "RESPECT"
         nulls.replace(raw(f"{sql_of(nulls.this, dialect)} {word} NULLS"))
+    # And it would move this into the call, which DuckDB does not take.
+    for within in list(holder.find_all(exp.WithinGroup))[::-1]:
+        order = sql_of(within.expression, dialect).strip()
+        within.replace(raw(f"{sql_of(within.this, dialect)} WITHIN GROUP ({order})"))
     try:
         generate = parsing.sqlglot_dialect(dialect).generate
         return generate(holder.this, copy=False, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)

@@ -23,9 +23,13 @@ def addends_column(place: int) -> str:
     return f"konstruct_addends_{place}"
 
 
-def numbered(sql: str, condition: str, most_rows: int | None = None) -> str:
-    limit = "" if most_rows is None else f" limit {most_rows}"
-    return f"select row_number() over () as {ROW}, t.* from (select * from {sql} as t where {condition}{limit}) as t"
+def numbered(table: str, condition: str) -> str:
+    return f"select row_number() over () as {ROW}, t.* from {table} as t where {condition}"
+
+
+def fenced(table: str) -> str:
+    """The same rows. An engine moves no condition past a LIMIT, and so tries none on a row that a filter drops."""
+    return f"(select * from {table} as t limit {10**15})"
 
 
 def stacked(stack: Stack, tables: Mapping[int, str], columns: Sequence[str]) -> str:
