@@ -118,6 +118,7 @@ def measure_laws(root: Path, show: Callable[[str, Measure], None]) -> None:
     show("`konstruct gate`, first reading of laws.json", measure(root, "konstruct", "gate"))
     for what, file, old, new, _ in EDITS[:-1]:
         code = int(file == HUB)  # its factor is a law's
+        new = new.replace("{n}", "9{n}")  # the cache has seen the others
         show(f"`konstruct gate --staged` with laws, after editing {what}", gate_after(root, file, old, new, code))
     subprocess.run(["git", "rm", "-q", "konstruct-out/laws.json"], cwd=root, check=True)
     commit(root, "Drop the laws")
