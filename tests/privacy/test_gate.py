@@ -82,6 +82,12 @@ def test_what_was_already_there_is_not_this_changes(club):
     assert rules(club.commit().edit("dbt_project.yml", "name: p", "name: q")) == []
 
 
+def test_a_lookup_table_does_not_take_the_mark_of_what_joins_it(club):
+    club.models(stg_homes="select p.id, m.town from @stg_people p join @members m on p.id = m.member_id")
+    club.write({"models/s.yml": TAGGED % ("stg_homes", "town", "tags: [pii]")}).commit()
+    assert rules(club.models(places="select town from @members")) == []
+
+
 def test_marking_data_moves_none(club):
     club.write({"models/s.yml": TAGGED % ("stg_people", "town", "tags: [pii]")})
     assert rules(club) == []

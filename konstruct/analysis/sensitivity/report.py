@@ -61,7 +61,8 @@ def everything_in(spread: Spread) -> Sensitivity:
 
 def _column(spread: Spread, flow: Flow, column: Column) -> SensitiveColumn:
     trails, marks = flow.trails(column), spread.marks.columns.get(column, [])
-    marked = list(trails) if flow is spread.flow else [each for start in trails for each in spread.originals[start]]
+    # For an original, they are the marked columns that copy it.
+    sources = spread.originals[column] if column in trails else list(trails)
     return SensitiveColumn(
         column_id(*column),
         spread.label(column),
@@ -69,8 +70,8 @@ def _column(spread: Spread, flow: Flow, column: Column) -> SensitiveColumn:
         column[0],
         spread.kinds(trails),
         list(marks),
-        [] if marks else list(dict.fromkeys(map(spread.label, marked))),
-        list(map(spread.label, [column] if marks else flow.path(clearest_start(trails), column))),
+        [] if marks else list(map(spread.label, sources)),
+        list(map(spread.label, [column] if column in trails else flow.path(clearest_start(trails), column))),
         "marked" if marks else transform_of(trails),
         spread.is_built(column[0]),
         spread.held(*column),

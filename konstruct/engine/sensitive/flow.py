@@ -131,9 +131,12 @@ def originals_of(edition: Edition, marks: Marks, settings: SensitivitySettings) 
     """Each marked column and each column that it is a copy of, with the marked columns that say so.
 
     A mark on a staging column says nothing new of the raw column behind it, but the values are the same.
+    That stops at a join: a person's country is personal, and the list of countries is not.
     """
     found: dict[Column, list[Column]] = {}
+    relations = edition.directory.by_id.items() if marks.columns else []
+    plain = {key: each for key, each in relations if len(each.project.outcome(each.node).parents) == 1}
     for marked in marks.columns:
-        for column in (marked, *upstream_of(marked, edition.directory.by_id, settings, Clarity.TIDIED)):
+        for column in (marked, *upstream_of(marked, plain, settings, Clarity.TIDIED)):
             found.setdefault(column, []).append(marked)
     return found

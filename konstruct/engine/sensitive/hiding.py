@@ -31,22 +31,22 @@ class Hiding:
 
 def hiding_of(edition: Edition) -> Hiding:
     spread, relations = Spread.of(edition), edition.directory.by_id
-    hidden = [column for column, _ in spread.whole_flow.columns()]
+
+    def above(least: Clarity) -> dict[Column, None]:
+        found = (upstream_of(marked, relations, spread.settings, least) for marked in spread.marks.columns)
+        return dict.fromkeys([*spread.marks.columns, *(column for columns in found for column in columns)])
+
+    same = above(Clarity.TIDIED)
+    flow = flow_of(edition, above(Clarity.TRANSFORMED), spread.settings)
     # A document that an address is taken out of holds it too, and so do its copies. Its other fields do not.
-    holding = {
+    hidden = [
         column
-        for marked in spread.marks.columns
-        for column in upstream_of(marked, relations, spread.settings, Clarity.TRANSFORMED)
-    }
-    around = flow_of(edition, sorted(holding - spread.originals.keys()), spread.settings)
-    hidden += [
-        column for column, trails in around.columns() if any(t.clarity >= Clarity.TIDIED for t in trails.values())
+        for column, trails in flow.columns()
+        if any(start in same or trail.clarity >= Clarity.TIDIED for start, trail in trails.items())
     ]
     # An input that is marked as a whole does not say which of its columns is meant.
-    whole = [
-        key for key in spread.marks.relations if not spread.is_built(key) and key not in spread.whole_flow.relations
-    ]
-    unknown = edition.reading.downstream([*spread.whole_flow.uncertain, *around.uncertain, *whole])
+    whole = [key for key in spread.marks.relations if not spread.is_built(key) and key not in flow.relations]
+    unknown = edition.reading.downstream([*flow.uncertain, *whole])
     return Hiding(frozenset((key, _plain(name)) for key, name in hidden), frozenset(unknown))
 
 
