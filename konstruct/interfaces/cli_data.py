@@ -109,14 +109,17 @@ def why(
     as_json: Json = False,
     folder: Folder = Path(),
 ) -> None:
-    """Show the source rows behind one value, and those that were left out."""
+    """Show the source rows behind one value, and those that were left out. Exit 1 unless the key picks one row."""
     picked: dict[str, str] = {}
     for pair in (*(key or []), *(where or [])):
         name, equals, value = pair.partition("=")
         if not equals or name.strip() in picked:
             raise typer.BadParameter("give each column of the key once, as in customer_id=3")
         picked[name.strip()] = value
-    show(folder, as_json, lambda p: p.why(column, picked, warehouse=warehouse, limit=limit, max_rows=rows), form)
+    found = show(
+        folder, as_json, lambda p: p.why(column, picked, warehouse=warehouse, limit=limit, max_rows=rows), form
+    )
+    raise typer.Exit(0 if found.matches == 1 else 1)
 
 
 @commands.command()

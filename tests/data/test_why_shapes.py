@@ -189,6 +189,8 @@ def test_left_out_rows_name_the_model_and_the_condition(repo, warehouse):
         "either": "select k, sum(days) as v from (select member_id as k, days from #loans l where state = 'back'"
         " union all select member_id, days from #loans l where state = 'out') as u group by k",
         "two_keys": "select l.member_id as k, f.kind, sum(amount) as v from @kept l join #fees f using (loan_id) group by 1, 2",
+        "small": "select l.member_id as k, f.kind, sum(amount) as v from @kept l"
+        " join (select * from #fees f where amount < 5) f using (loan_id) group by 1, 2",
         "unpaid": "select m.member_id as k, t.v from #members m left join @chain t on t.k = m.member_id",
         "deduped": "select loan_id as k, days as v from (select *, row_number() over (partition by state order by days)"
         " as n from @kept) as t where n = 1",
@@ -214,6 +216,7 @@ def test_left_out_rows_name_the_model_and_the_condition(repo, warehouse):
         # Neither are the rows of another kind, or the other rows that a window compares it with.
         assert set(left_out(ask("two_keys.v", k=1, kind="late"))) == {"loans 3", "fees 4"}
         assert left_out(ask("two_keys.v", k=1, kind="damage")) == left_out(ask("deduped.v", k=9)) == {}
+        assert left_out(ask("small.v", k=1, kind="late"))["fees 3"] == "small: WHERE amount < 5"
 
         nothing = ask("unpaid.v", k=3)
         assert (nothing.matches, nothing.value, nothing.contributors, nothing.step) == (1, None, 0, "chain")
@@ -234,6 +237,7 @@ def test_a_share_is_given_only_where_it_has_a_meaning(repo, warehouse):
         "mixed": "select l.loan_id as k, l.days - coalesce(b.cents, 0) as v from @kept l left join @by_loan b using (loan_id)",
         "ranked": "select loan_id as k, rank() over (partition by member_id order by days) as place,"
         " lag(days) over (order by loan_id) as earlier from @kept",
+        "fanned": "select member_id as k, sum(days) as v from @kept l join #fees f using (loan_id) group by 1",
         "of_window": "select sum(earlier) as v from @ranked",
         "states": "select count(*) as v from (select state from @kept union select 'lost') as t",
     }
@@ -260,7 +264,9 @@ def test_a_share_is_given_only_where_it_has_a_meaning(repo, warehouse):
         mixed = {name_of(each.rows[0]): each.share for each in ask("mixed.v", k=1).contributions}
         assert mixed == {"fees 2": -400, "fees 1": -250, "loans 1": 7}
 
-        assert list(shares(ask("ranked.place", k=2))) == ["loans 1", "loans 2"]
+        assert shares(ask("ranked.place", k=2)) == {"loans 1": 7, "loans 2": 14}
+        repeated = "A row of raw.loans is added more than once: a join or a union repeats it."
+        assert (ask("fanned.v", k=1).notes.count(repeated), twice.notes.count(repeated)) == (1, 0)
         assert shares(ask("ranked.earlier", k=4)) == {"loans 2": 14}
         assert any("LAG(days)" in note and "not listed" in note for note in ask("of_window.v").notes)
         states = ask("states.v")

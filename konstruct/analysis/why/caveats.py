@@ -19,7 +19,7 @@ def caveats(reads: Sequence[Read], split: Split, follower: Follower, stored: Map
             yield f"{step.model} is read from its table and not followed further, since {stored[step.relation_id]}."
         elif isinstance(step, Opaque) and step.construct:
             yield f"{step.model} uses {step.construct}, so the source rows behind that part are not listed."
-        elif isinstance(step, Select):
+        elif isinstance(step, Select) and read.slice.has_sources:
             for what in _unlisted(read, step, opened, follower):
                 yield f"In {step.model}, {cut(what, 200)} also reads rows that are not listed."
             if step.is_distinct and any(len(links) > 1 for links in follower.slicer.links(read.slice).values()):

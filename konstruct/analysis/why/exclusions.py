@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from konstruct.analysis.why.origins import Read
-from konstruct.analysis.why.slices import Slice, Slicer, in_branch, number_in, reads_of
+from konstruct.analysis.why.slices import Slice, Slicer, number_in, reads_of
 from konstruct.core.sql.provenance import routing
 from konstruct.core.sql.provenance.formulas import Formula, bare
 from konstruct.core.sql.provenance.queries import ROW
@@ -33,14 +33,14 @@ class Search:
         With `counts_rows`, the value depends on which rows there are, and not only on the columns that it reads.
         """
         found, step = read.slice, read.slice.step
-        if (mark := (read, tuple(key), counts_rows)) in self._seen:
+        if (mark := (read, tuple(key), counts_rows)) in self._seen or not found.has_sources:
             return
         self._seen.add(mark)
         if isinstance(step, Select):
             self._select(read, step, key, counts_rows)
         elif isinstance(step, Stack):
             for place, branch in enumerate(step.branches):
-                below = [down.on_outputs() for each in key if (down := in_branch(branch, each))]
+                below = [down.on_outputs() for each in key if (down := routing.in_branch(branch, each))]
                 columns = columns_read(reads_of(step, read.columns), place)
                 self.visit(Read(found.inputs[place], columns), below, counts_rows=counts_rows)
 
@@ -64,7 +64,8 @@ class Search:
         reads_none = any(not call.reads for call in calls)
         for place in sorted(found.inputs, key=lambda place: not columns_read(refs, place)):
             each, columns = select.inputs[place], columns_read(refs, place)
-            if not each.is_linked or not (columns or reads_none or (counts_rows and not select.is_optional(place))):
+            matters = columns or reads_none or (counts_rows and not select.is_optional(place))
+            if not (matters and each.is_linked and found.inputs[place].has_sources):
                 continue
             own = [one.on_outputs() for one in held if not one.refs or routing.input_for(select, one) == place]
             is_reached = found.inputs[place].is_keyed or bool(own) or not found.is_keyed
@@ -72,7 +73,7 @@ class Search:
             below = Read(found.inputs[place], columns)
             if is_related:
                 self.visit(below, own, counts_rows=counts_rows)
-            elif _can_drop(below.slice) or len(select.inputs) > 1:
+            elif routing.can_drop(below.slice.step) or len(select.inputs) > 1:
                 self.untraced[select.model] = None
             self._drops(found, select, place, below, held, own if is_related else None)
 
@@ -112,10 +113,3 @@ class Search:
         for count in range(1, len(select.having) + 1):
             yield select.having[count - 1].written, over.filtered(place, select.where, select.having[:count])
         yield select.chooses, None
-
-
-def _can_drop(found: Slice) -> bool:
-    step = found.step
-    if isinstance(step, Select) and (step.where or step.having or step.chooses or len(step.inputs) > 1):
-        return True
-    return any(map(_can_drop, found.inputs.values()))

@@ -57,7 +57,7 @@ class Follower:
             step, found = cell.slice.step, {}
             if isinstance(step, Opaque) and step.construct and not self.is_shallow:
                 raise Untraceable(f"{step.model} uses {step.construct}")
-            if cell.column in step.outputs:
+            if cell.column in step.outputs and cell.slice.has_sources:
                 links = [] if cell.row is None else self.slicer.links(cell.slice)[cell.row]
                 found = self.parts(cell.slice, cell.row, links[0] if links else None, step.outputs[cell.column].terms)
             # No link leads to a subquery's rows, so its cell must stand for itself.

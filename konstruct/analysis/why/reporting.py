@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,16 +47,25 @@ class Reporter:
             result.contributions, result.contributors = [self._contribution(rows, [show(value)])], 1
             return
         result.contributors, shallow = len(split.shares), self.follower.shallow()
+        has_one_sum = not any(total.is_decomposable for total in split.totals[1:])
         for share in split.shares[: result.limit]:
             values = [show(share.values.get(place)) for place in range(len(split.totals))]
             found = self._contribution(self.behind(share, [split.totals[at].of for at in share.values]), values)
             found.chosen, found.share = share.is_chosen, show(share.share)
-            parts = shares.finer(shallow, split.totals[0], share, 0) if len(split.totals) == 1 else []
+            parts = shares.finer(shallow, split.totals[0], share, 0) if has_one_sum else []
             for part, total in parts[: result.limit]:
                 rows = list(self.behind(part, [total] if total else []))
                 found.parts.append(self._contribution(rows, [show(part.share)]))
             found.more_parts = len(parts) - len(found.parts)
             result.contributions.append(found)
+        if has_one_sum and split.totals[0].of.call.function == "SUM":
+            self._note_repeats()
+
+    def _note_repeats(self) -> None:
+        adding = [part for each in self.result.contributions for part in each.parts or [each] if part.values[0]]
+        counts = Counter((part.rows[0].relation, part.rows[0].row_id) for part in adding if part.rows)
+        for relation in dict.fromkeys(relation for (relation, _), count in counts.items() if count > 1):
+            self.result.notes.append(f"A row of {relation} is added more than once: a join or a union repeats it.")
 
     def behind(self, share: Share, totals: Iterable[Total]) -> Iterator[Row]:
         if share.cell is not None and share.cell.row is not None:

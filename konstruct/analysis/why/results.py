@@ -156,7 +156,7 @@ class Why(_Data, Result):
         key = [dim(f"  where {self._key()}")] if self.where else []
         value: list[str | Span] = [" = ", Span(shown(self.value), "strong")] if self.matches == 1 else []
         blocks: list[Block] = [Heading([name(self.label), *value, *key])]
-        blocks += [Code(self.composed)] if self.composed and self.matches == 1 else []
+        blocks += [Code(cut(self.composed))] if self.composed and self.matches == 1 else []
         blocks.append(Paragraph(self.explanation()))
         if self.contributions:
             title = _title(f"Rows that go into it, in {self.step}", len(self.contributions), self.contributors)

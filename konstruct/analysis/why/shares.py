@@ -98,17 +98,21 @@ def _same(ours: Any, theirs: Any, addends: list[Any], found: Slice) -> bool:
 
 def _share_out(follower: Follower, result: Split, weights: Weights, value: Any) -> bool:
     """Gives each row its share of the value itself, if that is a weighted sum and the shares do add up to it."""
-    factors = []
-    for total in result.totals:
+    factors = {}
+    usable = {place: total for place, total in enumerate(result.totals) if total.is_decomposable}
+    for place, total in usable.items():
         weight, function = weights[total.of], total.of.call.function
         # Such as GREATEST(total, 0), on a row where it is the total.
-        weight = Fraction(1) if weight is None and len(result.totals) == 1 else weight
-        if weight is None or not total.is_decomposable or function not in (*_ADDITIVE, "AVG"):
+        weight = Fraction(1) if weight is None and len(usable) == 1 else weight
+        if weight is None or function not in (*_ADDITIVE, "AVG"):
             return False
-        factors.append(weight / (total.count or 1) if function == "AVG" else weight)
+        factors[place] = weight / (total.count or 1) if function == "AVG" else weight
+    # Any other total may only be a fallback that this row does not take.
+    if not usable or any(weights[total.of] is not None for total in result.totals if not total.is_decomposable):
+        return False
     amounts = []
     for share in result.shares:
-        pairs = [(addend, factors[place]) for place, addend in share.values.items()]
+        pairs = [(addend, factors[place]) for place, addend in share.values.items() if place in factors]
         if share.cell and (weight := weights[share.cell]) is not None:
             pairs = [(follower.value(share.cell), weight)]
         if not arithmetic.can_add([addend for addend, _ in pairs]):

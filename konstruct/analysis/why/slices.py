@@ -11,7 +11,7 @@ from konstruct.core.sql.provenance import queries, routing
 from konstruct.core.sql.provenance.formulas import Formula, Ref, among, bare, quoted
 from konstruct.core.sql.provenance.plan import Plan
 from konstruct.core.sql.provenance.queries import LINKS, ROW, Over
-from konstruct.core.sql.provenance.routing import Lowered, Router, all_of
+from konstruct.core.sql.provenance.routing import Lowered, Router, all_of, in_branch
 from konstruct.core.sql.provenance.steps import Call, Select, Source, Stack, Step, columns_read
 from konstruct.sandbox.base import Copy, Sandbox, StatementError
 
@@ -25,13 +25,14 @@ class Slice:
 
     step: Step
     columns: tuple[str, ...]  # those that later steps read
+    has_sources: bool
     is_keyed: bool  # whether a condition reads a column
     copy: Copy = field(init=False)
     inputs: dict[int, Slice] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     lowered: Lowered = field(default_factory=Lowered)
     over: Over | None = None
-    is_indirect: bool = False  # whether the inputs were narrowed to keys that its own joined rows have
+    is_indirect: bool = False  # whether the inputs were narrowed by rows that are left after a filter
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Slicer:
         wanted = tuple(dict.fromkeys([*columns, *(ref.column for each in conditions for ref in each.refs)]))
         key = step, frozenset(conditions), frozenset(wanted)
         if key not in self.slices:
-            found = Slice(step, wanted, any(each.refs for each in conditions))
+            found = Slice(step, wanted, self.plan.reads_tables(step), any(each.refs for each in conditions))
             test = all_of(conditions, bare)
             if isinstance(step, Select):
                 rows = self._select(found, step, conditions)
@@ -133,6 +134,7 @@ class Slicer:
             step = select.inputs[place].step
             assert step is not None
             found.inputs[place] = self.slice(step, below, columns_read(reads, place))
+        found.is_indirect = found.is_indirect or router.may_miss
         found.calls = list(dict.fromkeys(call for name in found.columns for call in select.outputs[name].calls))
         found.over = Over(self.plan, select, _tables(found), narrowing)
         return found.over.rows(found.columns, found.calls)
@@ -150,22 +152,11 @@ class Slicer:
 
     def _values(self, found: Slice, formulas: list[Formula]) -> str:
         """A query for join keys. It has those of filtered rows too, so that their partners are seen to be left out."""
-        step, lowered = found.step, found.lowered
-        if not self.is_careful and lowered.is_complete and not lowered.held and not found.is_indirect:
-            if isinstance(step, Stack):
-                lists = [[in_branch(branch, formula) for formula in formulas] for branch in step.branches]
-                return " union all ".join(
-                    self._values(found.inputs[place], [each.on_outputs() for each in below if each])
-                    for place, below in enumerate(lists)
-                )
-            if isinstance(step, Select):
-                below = [each for formula in formulas if (each := routing.restated(step, formula))]
-                places = {routing.input_for(step, each) for each in below if each.refs}
-                if len(below) == len(formulas) and len(places) == 1 and (place := places.pop()) is not None:
-                    has_constant = not all(each.refs for each in below)
-                    if found.inputs[place].is_keyed and not (has_constant and step.is_optional(place)):
-                        return self._values(found.inputs[place], [each.on_outputs() for each in below])
-        return routing.selected(f"from {found.copy.name}", formulas)
+        is_narrow = found.lowered.is_complete and not found.lowered.held and not found.is_indirect
+        inputs = routing.passed_down(found.step, formulas) if is_narrow and not self.is_careful else {}
+        if inputs and (isinstance(found.step, Stack) or all(found.inputs[place].is_keyed for place in inputs)):
+            return " union all ".join(self._values(found.inputs[place], below) for place, below in inputs.items())
+        return f"select {routing.listed(formulas)} from {found.copy.name}"
 
 
 def needs(step: Step, columns: Iterable[str]) -> list[Ref]:
@@ -186,10 +177,6 @@ def with_arguments(step: Step, refs: Iterable[Ref]) -> list[Ref]:
         each = step.inputs[ref.input]
         found += [] if each.step else [other for other in each.reads if other not in found]
     return found
-
-
-def in_branch(branch: dict[str, Formula], formula: Formula) -> Formula | None:
-    return formula.through(lambda ref: branch[ref.column])
 
 
 def links_of(texts: list[str] | None) -> list[Link]:

@@ -134,7 +134,7 @@ class _Question:
                         f"Run in one piece, the SQL gave {other}."
                         " It may depend on the clock, a random value or the order of rows."
                     )
-            for read in starts if result.matches else [Read(top, ())]:
+            for read in starts if result.matches else [Read(top, top.columns)]:
                 search.visit(read, counts_rows=not result.matches)
             reporter.add_exclusions(search.dropped, split)
             reporter.fill_rows()

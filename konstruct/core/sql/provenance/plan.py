@@ -95,8 +95,10 @@ class Plan:
             return self.step(table.name).columns if table.name in self._steps or table.name in self._waiting else None
         return table.named_selects if isinstance(table, exp.Subquery) and not table.is_star else None
 
-    def reads_tables(self, node: exp.Expr) -> bool:
-        stack, seen = [table.name for table in node.find_all(exp.Table)], set()
+    def reads_tables(self, node: exp.Expr | Step) -> bool:
+        """A date spine, for one, has no source rows."""
+        stack = [node.name] if isinstance(node, Step) else [table.name for table in node.find_all(exp.Table)]
+        seen = set()
         while stack:
             if (name := stack.pop()) in self._tables:
                 return True

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from konstruct.core.sql.provenance.formulas import Formula, Ref, among, bare
-from konstruct.core.sql.provenance.steps import Select
+from konstruct.core.sql.provenance.steps import Select, Stack, Step
 
 
 @dataclass
@@ -53,6 +53,34 @@ def input_for(select: Select, formula: Formula) -> int | None:
     return place if formula.is_strict or not select.is_optional(place) else None
 
 
+def in_branch(branch: dict[str, Formula], formula: Formula) -> Formula | None:
+    return formula.through(lambda ref: branch[ref.column])
+
+
+def passed_down(step: Step, formulas: Sequence[Formula]) -> dict[int, list[Formula]]:
+    """Formulas over a step's outputs, over the one input that they all come from, or over each branch of a union."""
+    if isinstance(step, Stack):
+        lists = [[in_branch(branch, formula) for formula in formulas] for branch in step.branches]
+        return {place: [each.on_outputs() for each in below if each] for place, below in enumerate(lists)}
+    if not isinstance(step, Select):
+        return {}
+    below = [each for formula in formulas if (each := restated(step, formula))]
+    places = {input_for(step, each) for each in below if each.refs}
+    if len(below) < len(formulas) or len(places) != 1 or (place := places.pop()) is None:
+        return {}
+    # A constant has its value in a row that lacks the input, too.
+    if step.is_optional(place) and not all(each.refs for each in below):
+        return {}
+    return {place: [each.on_outputs() for each in below]}
+
+
+def can_drop(step: Step) -> bool:
+    """Whether it, or a step before it, has a filter or a join."""
+    if isinstance(step, Select) and (step.where or step.having or step.chooses or len(step.inputs) > 1):
+        return True
+    return any(can_drop(each.step) for each in step.inputs if each.step)
+
+
 class Router:
     """Gives each input its own conditions, and the keys of the inputs that it is joined to."""
 
@@ -61,6 +89,7 @@ class Router:
         self.direct: dict[int, list[Formula]] = {}
         self.constants: list[Formula] = []
         self.unplaced: list[Formula] = []
+        self.may_miss = False  # whether an input was narrowed by rows that a filter had already thinned
         self.required = {place for place in range(len(select.inputs)) if not select.is_optional(place)}
 
     def add(self, condition: Formula) -> None:
@@ -152,9 +181,17 @@ class Router:
         for other in waiting:
             rest, step = [each for each in waiting if each != other], self.select.inputs[other].step
             if step and self.keys(place, other) and (ahead := self._looking_ahead(other, rest)):
-                rows = f"from {step.name} as t where {all_of(ahead, bare)}"
-                conditions += self._matching(place, other, partial(selected, rows))
+                conditions += self._matching(place, other, partial(self._unfiltered, step, ahead))
         return conditions
+
+    def _unfiltered(self, step: Step, conditions: list[Formula], formulas: list[Formula]) -> str:
+        """Plain SQL for join keys, from before any filter, so that the rows that one drops are still found."""
+        both, count = [*conditions, *formulas], len(conditions)
+        if not self.is_careful and (inputs := passed_down(step, both)):
+            steps = [(step.inputs[place].step, below) for place, below in inputs.items()]
+            return " union all ".join(self._unfiltered(each, b[:count], b[count:]) for each, b in steps if each)
+        self.may_miss = self.may_miss or can_drop(step)
+        return f"select {listed(formulas)} from {step.name} as t where {all_of(conditions, bare)}"
 
     def _matching(self, place: int, other: int, values: Callable[[list[Formula]], str]) -> list[Formula]:
         # Each key on its own as well, since only some of them may reach the next step down.
@@ -169,7 +206,3 @@ def all_of(conditions: Sequence[Formula], spell: Callable[[Ref], str]) -> str:
 
 def listed(formulas: Sequence[Formula], spell: Callable[[Ref], str] = bare) -> str:
     return ", ".join(f"{formula.sql(spell)} as k{place}" for place, formula in enumerate(formulas))
-
-
-def selected(rows: str, formulas: Sequence[Formula]) -> str:
-    return f"select {listed(formulas)} {rows}"

@@ -112,6 +112,8 @@ class Values:
         function = _SAME_AS.get(function, function)
         given = call.expressions if type(call) is exp.Anonymous else [call.this, *call.expressions]
         arguments = arguments or [argument for argument in given if isinstance(argument, exp.Expr)]
+        order = node.args.get("order") if isinstance(node, exp.Window) and function != "COUNT" else None
+        arguments = arguments or ([order.expressions[0].this] if order else [])  # what a rank goes by
         first, is_distinct = arguments[0] if arguments else None, False
         while isinstance(first, exp.Order | exp.Distinct | exp.IgnoreNulls | exp.RespectNulls):
             is_distinct = is_distinct or isinstance(first, exp.Distinct)
@@ -128,7 +130,7 @@ class Values:
             function, argument = "COUNT", f"case when {' and '.join([*tests, counts])} then 1 else 0 end"
         elif tests:
             argument = f"case when {tests[0]} then {argument} end"
-        frame = self._frame(node, function, call, argument) if isinstance(node, exp.Window) else None
+        frame = self._frame(node, function, call) if isinstance(node, exp.Window) else None
         is_excluding = bool((spec := node.args.get("spec")) and spec.args.get("exclude"))
         is_decomposable = function in _DECOMPOSABLE and len(arguments) <= 1 and not is_excluding
         is_decomposable = is_decomposable and (not is_distinct or function in ("MIN", "MAX"))
@@ -137,7 +139,7 @@ class Values:
         written, sql = self.plan.readable(node), self.names.sql(node)
         return Call(written, sql, function, is_decomposable, argument, reads, addends, frame)
 
-    def _frame(self, window: exp.Window, function: str, call: exp.Expr, argument: str) -> Frame:
+    def _frame(self, window: exp.Window, function: str, call: exp.Expr) -> Frame:
         sql, order, spec = self.names.sql, window.args.get("order"), window.args.get("spec")
         keys = []
         for key in order.expressions if order else []:
