@@ -75,6 +75,7 @@ class Sandbox(ABC):
 
     engine: str  # duckdb or postgres: whose SQL it runs
     is_sample = False  # whether its tables are samples of another warehouse's
+    withholds_values = False  # whether an error that may quote a value from the data goes without its text
 
     def __init__(self, label: str, limits: Limits) -> None:
         self.label, self.limits = label, limits
@@ -130,6 +131,10 @@ class Sandbox(ABC):
 
     def _over_limit(self, amount: str, key: str) -> StatementError:
         return StatementError(f"the query passed the limit of {amount}; `{key}` under [sandbox] raises it")
+
+    def _about_the_data(self, kind: str, message: str) -> StatementError:
+        withheld = f"{kind} (its text is withheld, since it may quote a sensitive value)"
+        return StatementError(withheld if self.withholds_values else message)
 
     def _out_of_time(self) -> StatementError:
         return self._over_limit(f"{self.limits.seconds:g} s", "seconds")

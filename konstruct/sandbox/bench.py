@@ -22,6 +22,7 @@ from konstruct.engine.edition import Edition
 from konstruct.engine.graphing import graph_of
 from konstruct.engine.naming import Target
 from konstruct.engine.reading import Reader, Reading, no_progress
+from konstruct.engine.sensitive.hiding import Hiding, hiding_of
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt.reader import Progress
 from konstruct.inputs.dbt.runnable import NotRunnable, runnable_sql
@@ -89,6 +90,11 @@ class Bench:
     def graph(self) -> Graph:
         """Of the files as they are now, with the warehouse's own columns for each source."""
         return graph_of(self.edition.reading, self.edition.workspace.shown, terms=self.edition.glossary.terms)
+
+    @cached_property
+    def hiding(self) -> Hiding:
+        """The columns whose values no result may show."""
+        return hiding_of(self.edition)
 
     def target(self, relation_id: str) -> Target | None:
         """None for a table that SQL names in full and the project does not declare."""
@@ -183,6 +189,7 @@ def open_bench(
             reader.require_a_project(bench.edition.reading)
             if not sandbox.is_sample and _learn_source_columns(bench):
                 bench = Bench(sandbox, Edition(reader, tree), progress)
+            sandbox.withholds_values = bool(bench.hiding)
             yield bench
 
 

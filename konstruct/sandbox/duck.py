@@ -66,6 +66,7 @@ class DuckDBSandbox(Sandbox):
             return self.query(sql)
         if self._lean is None:
             self._lean = DuckDBSandbox(self._path, replace(self.limits, memory_mb=_SCAN_MB), self.label, self._others)
+        self._lean.withholds_values = self.withholds_values
         try:
             return self._lean.query(sql)
         except StatementError as error:
@@ -107,7 +108,9 @@ class DuckDBSandbox(Sandbox):
         except duckdb.Error as error:
             raise self._explained(error) from None
         except (OverflowError, ValueError) as error:
-            raise StatementError(f"a value has no form in Python: {error}") from None
+            raise self._about_the_data(
+                "a value has no form in Python", f"a value has no form in Python: {error}"
+            ) from None
         finally:
             while not running.done():
                 self._connection.interrupt()
@@ -135,6 +138,8 @@ class DuckDBSandbox(Sandbox):
             return StatementError("the SQL was refused: it reads or writes a file or the network")
         if "read-only" in message:
             return StatementError("the SQL was refused: it writes to the warehouse")
+        if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
+            return self._about_the_data(f"DuckDB raised {type(error).__name__}", message)
         is_missing = message.startswith(("Table with name", 'Catalog "', "Schema with name"))
         return (Unbuilt if is_missing and "does not exist" in message else StatementError)(message)
 

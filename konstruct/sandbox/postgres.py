@@ -172,6 +172,9 @@ class PostgresSandbox(Sandbox):
             return self._out_of_time()
         if isinstance(error, errors.ReadOnlySqlTransaction) or "data-modifying" in str(error):
             return StatementError("the SQL was refused: it writes to the warehouse")
+        # Class 42 is about the SQL and its names, and is found before any row is read.
+        if not (error.sqlstate or "").startswith("42"):
+            return self._about_the_data(f"Postgres raised {type(error).__name__}", self._said(error))
         is_missing = isinstance(error, errors.UndefinedTable) and str(error).startswith("relation")
         return (Unbuilt if is_missing else StatementError)(self._said(error))
 

@@ -254,3 +254,20 @@ def test_a_scan_has_little_memory_unless_it_needs_more(repo, duck, monkeypatch):
         assert bench.sandbox.scan("select count(distinct n) from range(2000000) as t(n)").rows == [(2_000_000,)]
         with pytest.raises(Unbuilt):
             bench.sandbox.scan("select count(*) from nothing")
+
+
+def test_an_error_quotes_no_value_once_a_column_is_marked(repo, warehouse):
+    def errors():
+        said = []
+        with repo.project._bench(warehouse.address) as bench:
+            for sql in ("select cast(town as integer) from members", "select absent from members"):
+                for run in (bench.sandbox.query, bench.sandbox.scan, bench.sandbox.keep):
+                    with pytest.raises(StatementError) as raised:
+                        run(sql)
+                    said.append(str(raised.value))
+        return " ".join(said)
+
+    warehouse.build(repo)
+    assert "Ash" in errors()
+    repo.write({"seeds/s.yml": "seeds: [{name: members, columns: [{name: town, tags: [pii]}]}]"})
+    assert "Ash" not in errors() and "withheld" in errors() and "absent" in errors()
