@@ -38,7 +38,7 @@ class ModelResult(Record):
     unexplained: list[Pair] = field(default_factory=list)
     skipped: str | None = None
     seconds: float = 0.0
-    rows_returned: int = 0  # by the model, from those samples
+    rows_returned: int | None = None  # by the model, from those samples
     varying: list[str] = field(default_factory=list)  # outputs that change by themselves, and so prove nothing
     untried: list[str] = field(default_factory=list)  # inputs on whose every perturbation the model failed
 
@@ -170,7 +170,7 @@ def _first_few(title: str, lines: list[Text]) -> list[Block]:
 
 
 def _limits(model: ModelResult) -> list[str]:
-    found = [] if model.rows_returned else ["it returns no rows on this data"]
+    found = ["it returns no rows on this data"] if model.rows_returned == 0 else []
     found += [f"chance, the clock or the order of rows changes {joined(model.varying)}"] if model.varying else []
     return found + ([f"it fails on every change to {joined(model.untried)}"] if model.untried else [])
 
