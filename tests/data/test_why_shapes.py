@@ -44,6 +44,11 @@ BOTH = {
         "select l.member_id as k, sum(amount) as v from #fees f, @kept l where f.loan_id = l.loan_id group by 1",
         1, FEES_OF_1,
     ),
+    "bracketed": (
+        "select l.member_id as k, sum(amount) as v from ((#fees f join @kept l on f.loan_id = l.loan_id)"
+        " join #members m on m.member_id = l.member_id) group by 1",
+        1, FEES_OF_1,
+    ),
     "self_joined": (
         "select b.member_id as k, count(*) as v from #members a join #members b on a.sponsor_id = b.member_id group by 1",
         2, {"members 4": 1, "members 5": 1},
@@ -265,7 +270,7 @@ def test_a_share_is_given_only_where_it_has_a_meaning(repo, warehouse):
         assert mixed == {"fees 2": -400, "fees 1": -250, "loans 1": 7}
 
         assert shares(ask("ranked.place", k=2)) == {"loans 1": 7, "loans 2": 14}
-        repeated = "A row of raw.loans is added more than once: a join or a union repeats it."
+        repeated = "A row of raw.loans is added more than once: a join, a union or an UNNEST repeats it."
         assert (ask("fanned.v", k=1).notes.count(repeated), twice.notes.count(repeated)) == (1, 0)
         assert shares(ask("ranked.earlier", k=4)) == {"loans 2": 14}
         assert any("LAG(days)" in note and "not listed" in note for note in ask("of_window.v").notes)
@@ -280,11 +285,19 @@ def test_what_cannot_be_followed_is_named(repo, duck):
         " select m.member_id, v + 1 from #members m join t on m.sponsor_id = t.k) select * from t",
         "depths": "select sum(v) as v from @tree",
         "wide": "select * from (select loan_id as k, kind, amount from #fees f) pivot (sum(amount) for kind in ('late' as v))",
+        "nested": "select m.member_id as k, sum(amount) as v from #members m left join"
+        " (#loans l join #fees f using (loan_id)) on l.member_id = m.member_id group by 1",
         "packed": "select member_id as k, to_json(m) as v from #members m",
         "patterned": "select member_id as k, max(columns('days')) as v from #loans l group by 1",
     }
     load(duck)
-    constructs = {"tree": "a recursive query", "wide": "PIVOT", "packed": "a whole row", "patterned": "columns picked"}
+    constructs = {
+        "tree": "a recursive query",
+        "nested": "a join in brackets",
+        "wide": "PIVOT",
+        "packed": "a whole row",
+        "patterned": "columns picked",
+    }
     with asking(write(repo, models), duck) as ask:
         for name, construct in constructs.items():
             with pytest.raises(QueryError, match=f"cannot be followed: {name} uses {construct}"):

@@ -65,7 +65,9 @@ class Reporter:
         adding = [part for each in self.result.contributions for part in each.parts or [each] if part.values[0]]
         counts = Counter((part.rows[0].relation, part.rows[0].row_id) for part in adding if part.rows)
         for relation in dict.fromkeys(relation for (relation, _), count in counts.items() if count > 1):
-            self.result.notes.append(f"A row of {relation} is added more than once: a join or a union repeats it.")
+            self.result.notes.append(
+                f"A row of {relation} is added more than once: a join, a union or an UNNEST repeats it."
+            )
 
     def behind(self, share: Share, totals: Iterable[Total]) -> Iterator[Row]:
         if share.cell is not None and share.cell.row is not None:

@@ -27,6 +27,13 @@ class FromClause:
     star: list[tuple[str, list[Ref]]] = field(default_factory=list)
 
     def read(self, node: exp.Select) -> None:
+        first = node.args.get("from_")
+        # Joins are made from the left, so brackets around the first ones change nothing.
+        while first and is_bracketed(first.this) and not first.this.alias and not first.this.args.get("pivots"):
+            inner = first.this.this
+            node.set("joins", [*(inner.args.get("joins") or []), *(node.args.get("joins") or [])])
+            inner.set("joins", None)
+            first.set("this", inner)
         for clause in filter(None, [node.args.get("from_"), *(node.args.get("joins") or [])]):
             self._add(clause)
 
@@ -35,6 +42,8 @@ class FromClause:
         for key, construct in _CONSTRUCTS.items():
             if table.args.get(key) or clause.args.get(key):
                 raise Untraceable(construct)
+        if is_bracketed(table):
+            raise Untraceable(_CONSTRUCTS["joins"])
         if clause.text("method").upper() == "POSITIONAL":
             raise Untraceable("a positional join")
         alias = table.args.get("alias")
@@ -157,6 +166,14 @@ class FromClause:
             for name, refs in columns
             if names.fold(name) not in by_name and refs not in by_table
         ]
+
+
+def is_bracketed(table: exp.Expr) -> bool:
+    """Whether it is tables in brackets, which sqlglot takes for a subquery."""
+    inner = table.this if isinstance(table, exp.Subquery) else None
+    return inner is not None and (
+        isinstance(inner, exp.Table) or (isinstance(inner, exp.Subquery) and bool(inner.alias or is_bracketed(inner)))
+    )
 
 
 def _coalesced(refs: list[Ref]) -> Formula:

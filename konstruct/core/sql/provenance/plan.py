@@ -13,6 +13,7 @@ from sqlglot import exp
 from konstruct.core.sql import parsing
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.provenance.formulas import Formula, Ref, quoted
+from konstruct.core.sql.provenance.from_clause import is_bracketed
 from konstruct.core.sql.provenance.names import Names, raw, sql_of
 from konstruct.core.sql.provenance.selects import SelectReader
 from konstruct.core.sql.provenance.steps import Input, Opaque, Output, Select, Source, Stack, Step, Term, Untraceable
@@ -276,7 +277,7 @@ def _passed_on(query: exp.Expr) -> exp.Expr | None:
         return None
     (star, *others), table = query.expressions, query.args["from_"].this
     is_named = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)
-    is_plain = is_named or isinstance(table, exp.Subquery)
+    is_plain = is_named or (isinstance(table, exp.Subquery) and not is_bracketed(table))
     has_more = any(value for key, value in table.args.items() if key not in ("this", "alias"))
     is_bare = isinstance(star, exp.Star) and not any(star.args.values()) and not others
     return table if is_plain and is_bare and not has_more else None
