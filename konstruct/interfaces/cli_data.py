@@ -109,7 +109,7 @@ def why(
     as_json: Json = False,
     folder: Folder = Path(),
 ) -> None:
-    """Show the source rows behind one value, and those that were left out. Exit 1 unless the key picks one row."""
+    """Show the source rows behind one value, and those that were left out."""
     picked: dict[str, str] = {}
     for pair in (*(key or []), *(where or [])):
         name, equals, value = pair.partition("=")
