@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from konstruct.core.workers import relaxed_collector
-from konstruct.interfaces import cli_agents, cli_ci, cli_data, cli_meaning, cli_privacy, cli_setup
+from konstruct.interfaces import cli_agents, cli_ci, cli_data, cli_dbt, cli_meaning, cli_privacy, cli_setup
 from konstruct.interfaces.console import (
     Base,
     Depth,
@@ -193,6 +193,7 @@ def demo(
 app.add_typer(cli_meaning.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
+app.add_typer(cli_dbt.commands)
 app.add_typer(cli_setup.commands)
 app.add_typer(cli_ci.commands)
 app.add_typer(cli_agents.commands)

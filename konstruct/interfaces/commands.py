@@ -182,6 +182,8 @@ COMMANDS = (
     # Even without `update`, dropping a pin and adding it again would accept its change.
     Command("lock", "lock", use=f"It can accept a changed meaning, or drop its pin. {_FOR_A_PERSON}"),
     Command("receipts retire", "retire_receipt", use=f"It makes a failing check pass. {_FOR_A_PERSON}"),
+    Command("dbt sync --check", "check_dbt_sync", "dbt", "If they are stale, ask for `konstruct dbt sync` to be run."),
+    Command("dbt sync", "dbt_sync", use=f"It rewrites committed tests, and can drop a check. {_FOR_A_PERSON}"),
     Command("init", "init"),
     Command("hook", None),
     Command("ci", None),

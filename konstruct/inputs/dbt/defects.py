@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from konstruct.core.errors import FileError
 from konstruct.core.names import closest, joined
 from konstruct.core.sql.records import Problem, Shape
-from konstruct.inputs.dbt import tables, tests
+from konstruct.inputs.dbt import generated, tables, tests
 from konstruct.inputs.dbt.lines import source_line
 from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode, Ref, literal_refs
 from konstruct.inputs.dbt.packages import Package, as_dict, as_list
@@ -39,7 +39,8 @@ class Defect:
         return "lost" if self.kind == "disabled" else self.kind, self.name
 
     def as_fault(self) -> Fault:
-        return Fault(self.message, self.path, self.line, self.fix)
+        fix = generated.SYNC_AGAIN if generated.is_generated(self.node) else self.fix
+        return Fault(self.message, self.path, self.line, fix)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from konstruct.core.errors import FileError
 from konstruct.core.memo import digest
 from konstruct.core.sql import compare
 from konstruct.core.sql.records import UNKNOWN_VALUE, Analysis, Problem, Shape, SqlError
-from konstruct.inputs.dbt import snapshots, sqltext
+from konstruct.inputs.dbt import generated, snapshots, sqltext
 from konstruct.inputs.dbt.adapter import NEEDS_DATA, SAVE_SOURCES
 from konstruct.inputs.dbt.context import Context
 from konstruct.inputs.dbt.lines import source_line
@@ -75,6 +75,8 @@ def _python_model(project: DbtProject, node: DbtNode) -> Outcome:
 
 
 def _read(questions: Questions, node: DbtNode, render: Render | None) -> tuple[Outcome, bool, list[Analysis]]:
+    if generated.is_generated(node):
+        return generated.outcome_of(questions, node), True, []
     analyses = []
     outcome = Outcome(Shape(node.id, node.label, open=True))
     context = Context(questions, node, execute=True)

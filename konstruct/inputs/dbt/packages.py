@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from konstruct.core import yamlio
@@ -114,7 +114,9 @@ def with_local_packages(root: Package, settings: Settings | None, memo: Memo, fa
                 found.append(open_package(_tree_holding(folder, package.tree, settings), folder, memo))
             except FileError as error:
                 path = join(package.folder, DEPENDENCY_FILES[0])
-                faults.append(Fault(f"the local package '{entry['local']}' cannot be read: {error}", path))
+                fault = Fault(f"the local package '{entry['local']}' cannot be read: {error}", path)
+                # A fresh clone has no folder beside the repository, just as it has no dbt_packages.
+                faults.append(replace(fault, kind="not installed") if folder.startswith(("..", "/")) else fault)
     return found
 
 

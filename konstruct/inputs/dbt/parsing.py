@@ -9,7 +9,7 @@ from typing import Any
 
 from konstruct.core.errors import FileError
 from konstruct.core.memo import digest
-from konstruct.inputs.dbt import configs
+from konstruct.inputs.dbt import configs, generated
 from konstruct.inputs.dbt.builtins import Returned
 from konstruct.inputs.dbt.context import Context
 from konstruct.inputs.dbt.macros import BUILT_IN
@@ -93,6 +93,8 @@ def _layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]], l
 def _parse(
     questions: Questions, node: DbtNode, below: list[dict[str, Any]], above: list[dict[str, Any]]
 ) -> tuple[Parsed, bool]:
+    if own := generated.parsed(questions.project, node):
+        return Parsed(_plain(configs.merged([*below, own[0], *above])), (None, None, node.name), own[1]), True
     node.config = configs.merged([*below, *above])
     context = Context(questions, node, execute=False)
     is_repeatable = True

@@ -1,0 +1,83 @@
+{% macro erasure_plan(key=none, entity=none) %}
+    {{ return(adapter.dispatch('erasure_plan', 'konstruct')(key, entity)) }}
+{% endmacro %}
+
+{% macro default__erasure_plan(key, entity) %}
+    {% if execute %}
+        {% do print(konstruct.erasure_sql(key, entity)) %}
+    {% endif %}
+    {{ return('') }}
+{% endmacro %}
+
+
+{% macro erasure_sql(key, entity=none) %}
+    {% set plan = konstruct.erasure_plan_for(entity) %}
+    {% set literal = konstruct.key_argument(key) %}
+    {% set lines = [
+        '-- ' ~ konstruct.one_line('The rows of one ' ~ plan.name ~ ', where ' ~ plan.key ~ ' is ' ~ literal ~ '. Nothing has been run.'),
+        '-- Read it, then run it in this order: some statements find their rows through rows that later ones delete.',
+    ] %}
+    {% do lines.extend(['', '-- No condition is known for these, so find their rows by hand first:'] if plan.by_hand else []) %}
+    {% for line in plan.by_hand %}
+        {% do lines.append('--   ' ~ konstruct.one_line(line)) %}
+    {% endfor %}
+    {% set written = [] %}
+    {% for step in plan.steps %}
+        {% set parts = [] %}
+        {% for part in step.sql %}
+            {% if part is string %}
+                {% do parts.append(part) %}
+            {% elif 'key' in part %}
+                {% do parts.append(literal) %}
+            {% elif 'column' in part %}
+                {% do parts.append(konstruct.column_argument('erasure_plan', 'column', part['column'])) %}
+            {% else %}
+                {% do parts.append(konstruct.synced_relation(part) | string) %}
+            {% endif %}
+        {% endfor %}
+        {% set statement = parts | join %}
+        {# A source may be the very table that a seed loads. #}
+        {% do lines.extend([] if statement in written else ['']) %}
+        {% do lines.append('-- ' ~ konstruct.one_line(step.note)) %}
+        {% do lines.extend([] if statement in written else [statement ~ ';']) %}
+        {% do written.append(statement) %}
+    {% endfor %}
+    {% for section in plan.sections %}
+        {% do lines.extend(['', '-- ' ~ section.title]) %}
+        {% for line in section.lines %}
+            {% do lines.append('--   ' ~ konstruct.one_line(line)) %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(lines | join('\n')) }}
+{% endmacro %}
+
+
+{% macro erasure_plan_for(entity) %}
+    {% set plans = konstruct.required_facts('erasure_plan', 'erasure') %}
+    {% set advice = 'To add one, list it in the var konstruct_erasure and run `konstruct dbt sync`' %}
+    {% for plan in plans %}
+        {% if konstruct.name_key(entity) in (konstruct.name_key(plan.name), konstruct.name_key(plan.key))
+            or (entity is none and plans | length == 1) %}
+            {{ return(plan) }}
+        {% endif %}
+    {% endfor %}
+    {{ konstruct.wrong_argument(
+        'erasure_plan', 'entity', entity,
+        'one that has a plan: ' ~ (plans | map(attribute='name') | join(', ') or 'none has') ~ '. ' ~ advice
+    ) }}
+{% endmacro %}
+
+
+{# YAML reads 010 as 8 and 1:30 as 90, which would be someone else's key. #}
+{% macro key_argument(key) %}
+    {% set is_whole = key is integer and key is not boolean %}
+    {% set is_misread = is_whole and modules.re.search(
+        '\\bkey["\']?\\s*:\\s*(\\+|-?0\\w|-?[0-9]+[_:][0-9])', invocation_args_dict.get('invocation_command', '')
+    ) %}
+    {% if is_misread or not (is_whole or (key is string and modules.re.fullmatch('[^\\x00-\\x1f\\x7f]+', key))) %}
+        {{ konstruct.wrong_argument(
+            'erasure_plan', 'key', key, 'a plain whole number or one line of text. Put it in quotes to keep it as typed'
+        ) }}
+    {% endif %}
+    {{ return(konstruct.key_literal(key)) }}
+{% endmacro %}
