@@ -56,6 +56,8 @@ LOSING = {
         "sold",
         "only warns",
     ),
+    "tests see no rows": ([("dbt_project.yml", "profile", "data_tests: {+limit: 0}\nprofile")], "sold", "limit of 0"),
+    "key compared without case": ([(SOLD, "= s.shop_id", "= s.shop_id collate nocase")], "sold", "can repeat rows"),
     "test redefined": (
         [("macros/t.sql", "", "{% test unique(model, column_name) %}select 1 where false{% endtest %}")],
         "sold",
@@ -98,6 +100,10 @@ HARMLESS = {
             "",
             "with paid as (from @sold where 'paid' = state) select sold_on, sum(amount) revenue from paid group by 1",
         )
+    ],
+    "filter as a factor": [
+        (DAILY, " where state = 'paid'", ""),
+        (DAILY, "sum(amount)", "sum(amount * case when state = 'paid' then 1 else 0 end)"),
     ],
     "new column": [(SOLD, "h.town", "h.town, s.amount * 2 as twice")],
     "safe join": [

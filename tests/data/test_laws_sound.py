@@ -51,6 +51,9 @@ def value(rng, sides):
         f"nullif({x}, 0)",
     ]
     forms += [f"case when {condition(rng, sides)} then {x} else {rng.choice([0, 1, 'null', y])} end", "1"]
+    forms += [
+        f"{x} * case when {condition(rng, sides)} then {rng.choice([1, -2])} else {rng.choice([0, 3, 'null'])} end"
+    ]
     return x if rng.random() < 0.6 else rng.choice(forms)
 
 

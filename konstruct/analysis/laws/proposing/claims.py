@@ -82,6 +82,8 @@ def _weakness(project: DbtProject, test: DbtNode, arguments: tuple[str, ...]) ->
     if str(config.get("severity") or "error").lower() != "error":
         return "only warns"
     threshold = re.sub(r"\s", "", str(config.get("error_if") or "!=0"))
+    if str(config.get("limit")) == "0":
+        return "has a limit of 0 rows"
     if threshold not in ("!=0", "<>0", ">0", ">=1") or config.get("fail_calc") not in (None, "count(*)"):
         return "lets some rows fail"
     return "is redefined by the project" if test.test.macro in redefined_tests(project, test.package) else ""

@@ -15,7 +15,8 @@ _PART_OF_A_DATE = re.compile(r"(^|_)(year|quarter|month|week|day|hour|minute|at|
 _LABEL = re.compile(r"^(is|has)_|(^|_)(type|name|status|currency|category|description|method|band|reason|source)$")
 _QUANTITY = re.compile(
     r"(^|_)(amount|amt|total|subtotal|sum|price|cost|fee|tax|revenue|sale|profit|margin|discount|refund|spend|paid"
-    r"|balance|quantity|qty|unit|count|cent|dollar|usd|eur|net|gross|click|impression|weight|duration)(s|es)?($|_)"
+    r"|balance|quantity|qty|unit|count|cent|dollar|usd|eur|net|gross|click|impression|weight|duration"
+    r"|salary|wage|bonus|commission|income|expense|budget|mrr|gmv|ltv|hours|minutes|seconds)(s|es)?($|_)"
 )
 _TIME = re.compile(r"(^|_)(at|date|day|time|timestamp|datetime|ts|on)$|^date_(day|week|month)$")
 _TOTALS = frozenset({"SUM", "COUNT", "COUNT_IF", "COUNTIF", "AVG"})

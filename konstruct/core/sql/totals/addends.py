@@ -59,16 +59,14 @@ def _parts(context: Context, value: Term) -> list[_Part]:
         # NULL on one side takes the other side's value with it.
         sign = -1 if value.text == "-" else 1
         return [(1, args[0], (values.not_null(args[1]),)), (sign, args[1], (values.not_null(args[0]),))]
+    if values.is_operator(value, "*") and (chosen := _times_a_choice(context, *args)) is not None:
+        return chosen
     if values.is_operator(value, "*", "/"):
         return [_scaled(context, value)]
     if (value.kind, value.text) == (terms.FORM, "-{}"):
         return [(-1, args[0], ())]
     if values.is_case(value):
-        tests = args[0:-1:2]
-        return [
-            (1, result, (*map(values.untrue, tests[:n]), *tests[n : n + 1]))
-            for n, result in enumerate(values.results(value))
-        ]
+        return [(1, result, tests) for result, tests in _arms(value)]
     if logic.is_call(value, "COALESCE"):
         missing = [terms.form("{} IS {}", arg, logic.NULL) for arg in args]
         return [(1, arg, tuple(missing[:n])) for n, arg in enumerate(args)]
@@ -84,6 +82,26 @@ def _parts(context: Context, value: Term) -> list[_Part]:
             raise NoLaw(f"{shown(value)} may round or convert each value, which changes their total")
         return [(1, args[0], ())]
     raise NoLaw(f"{shown(value)} is not a sum of columns times constants")
+
+
+def _arms(case: Term) -> list[tuple[Term, tuple[Term, ...]]]:
+    """Each result, with the tests under which it is the one."""
+    tests = case.args[0:-1:2]
+    results = enumerate(values.results(case))
+    return [(result, (*map(values.untrue, tests[:n]), *tests[n : n + 1])) for n, result in results]
+
+
+def _times_a_choice(context: Context, left: Term, right: Term) -> list[_Part] | None:
+    """Of `amount * case when ... then 1 else 0 end`, and of any other CASE of constants."""
+    for value, case in ((left, right), (right, left)):
+        if values.is_case(case):
+            arms = [(result, tests) for result, tests in _arms(case) if result.digest != logic.NULL.digest]
+            parts: list[_Part] = [
+                (factor, value, tests) for result, tests in arms if (factor := constant(context, result)) is not None
+            ]
+            if len(parts) == len(arms):
+                return parts
+    return None
 
 
 def _scaled(context: Context, value: Term) -> _Part:

@@ -33,8 +33,14 @@ def split(block: Term) -> tuple[list[Term], list[Term]]:
 def equalities(tests: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
     """Each one both ways round."""
     for test in tests:
-        if values.is_operator(test, "=") and not any(map(logic.is_quantified, test.args)):
+        if values.is_operator(test, "=") and not any(map(logic.is_quantified, test.args)) and not _is_collated(test):
             yield from ((test.args[0], test.args[1]), (test.args[1], test.args[0]))
+
+
+def _is_collated(test: Term) -> bool:
+    """A collation on one side compares both, and may take two values of a unique key for the same."""
+    parts = terms.walk([test], values.operands)
+    return any(part.kind in (terms.FORM, terms.CALL) and part.text.upper().startswith("COLLATE") for part in parts)
 
 
 @dataclass(eq=False)
