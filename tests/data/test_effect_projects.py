@@ -77,6 +77,21 @@ def test_each_side_runs_over_its_own_upstream(library, warehouse):
     assert (found["loans"].rows_before, found["loans"].rows_after) == (2, 3)
 
 
+def test_a_seed_has_the_types_that_dbt_gives_it(repo, pg):
+    repo.write({"seeds/prices.csv": "whole,money,share,day\n1,1,1,2026-01-05\n", "definitions.yml": TERMS})
+    repo.models(totals="select whole / 2 + money + share as total from @prices where day < date '2026-01-10'").commit()
+    repo.write({"seeds/prices.csv": 'whole,money,share,day\n3.0,"$1,200",0.5%,2026-1-5\n'})
+    assert totals(measured(repo, pg)["totals"]) == (2, 1201.5)
+
+
+def test_a_header_is_said_not_to_have_run(repo, duck):
+    duck.build(repo.models(halves="select days / 2 as half from @loans")).commit()
+    repo.edit("models/halves.sql", "select", "{{ config(sql_header='set integer_division = true;') }} select")
+    assert "settings, hooks" in measured(repo, duck)["halves"].skipped
+    repo.edit("models/halves.sql", "/ 2", "/ 3")
+    assert "the sql_header of halves was not run" in measured(repo, duck)["halves"].summary()
+
+
 def test_a_source_that_is_pointed_elsewhere(repo, duck):
     duck.run("create schema raw; create table raw.a as select 1 as total; create table raw.b as select 5 as total")
     repo.write({"models/raw.yml": "sources: [{name: raw, tables: [{name: t, identifier: a}]}]"})

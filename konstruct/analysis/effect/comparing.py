@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from konstruct.analysis.effect.keys import declared_keys
+from konstruct.analysis.effect.masking import mask
 from konstruct.analysis.effect.measuring import KeyRepeats, measure
 from konstruct.analysis.effect.pairing import Pairing, named, paired
 from konstruct.analysis.effect.results import ColumnEffect, Effect
@@ -20,7 +21,10 @@ _CLEAR_OF_NOISE = 20
 _SMALLEST_SAMPLE = 10_000
 _MEMORY_SETTING = "`memory_mb` under [sandbox]"
 _NEEDS_MEMORY = f"more rows need a higher {_MEMORY_SETTING}"
-_SAME_SQL = "a full build is the same on both sides: the change is to settings, hooks or incremental runs"
+_SAME_SQL = (
+    "a full build is the same on both sides: the change is to settings, hooks or incremental runs,"
+    " or to a Jinja branch that is not taken here"
+)
 _UNSTEADY_ROWS = "its rows vary from run to run by themselves, by as much as the two versions differ"
 
 
@@ -54,6 +58,7 @@ def compare(
         # The warehouse's own message may quote a value.
         return Effect(skipped=cut(str(error)))
     effect.every_column = True
+    mask(effect, versions.hiding, [side.node.id for side in (before, after) if side])
     return _with_caveats(effect, versions, [side for side in (old, new) if side])
 
 
@@ -90,6 +95,8 @@ def _with_caveats(effect: Effect, versions: Versions, sides: list[_Side]) -> Eff
         effect.notes.append(f"both versions read {joined(older, 3)} as defined then, and not as today")
     if incremental := [node.label for node in run.values() if node.keeps_rows]:
         effect.notes.append(f"it is for a full refresh of {joined(incremental, 3)}, and not for incremental runs")
+    if headed := [node.label for node in run.values() if node.config.get("sql_header")]:
+        effect.notes.append(f"the sql_header of {joined(headed, 3)} was not run, so dbt may build other values")
     large = list(dict.fromkeys(label for side in sides for label in side.version.cut))
     effect.sampled = bool(large) or versions.bench.sandbox.is_sample
     if effect.sampled:

@@ -1,6 +1,7 @@
 """The one statement that runs two versions and compares them, so that both see the same rows and the same clock.
 
 Only counts and sums leave the warehouse, and `_with_totals` is the one place where a sum enters a result.
+`compare` masks the sensitive ones once it has weighed them against noise.
 """
 
 from __future__ import annotations

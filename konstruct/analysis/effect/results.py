@@ -10,8 +10,10 @@ from konstruct.analysis.effect.wording import is_identifier, movement, number, t
 from konstruct.core.document import Block, Branch, Heading, Outline, Paragraph, Span, dim, name
 from konstruct.core.names import counted, joined
 from konstruct.core.result import Record
+from konstruct.engine.sensitive.hiding import MASK
 
 _MOST_COLUMNS_WORDED = 6
+_MASKED = f"{MASK} (masked as sensitive)"
 
 
 @dataclass
@@ -28,8 +30,16 @@ class ColumnEffect(Record):
     type_before: str | None = None  # both, when it becomes another kind of value
     type_after: str | None = None
     varies: bool = False  # it differs between two runs of one version; the numbers that this hides are left out
+    masked: bool = False  # it is sensitive, so its sums are left out
+    masked_sum_moved: bool = False
 
     _derived = ("moved",)
+    _unlisted = ("masked_sum_moved",)
+
+    def mask(self) -> None:
+        if self.total_before is not None or self.total_after is not None:
+            self.masked, self.masked_sum_moved = True, self._sum_moved
+            self.total_before = self.total_after = None
 
     @property
     def moved(self) -> bool:
@@ -39,7 +49,7 @@ class ColumnEffect(Record):
     @property
     def _sum_moved(self) -> bool:
         totals = self.total_before, self.total_after
-        return totals[0] != totals[1] and not (self.type_before and None in totals)
+        return self.masked_sum_moved or (totals[0] != totals[1] and not (self.type_before and None in totals))
 
     def text(self, key: Sequence[str] = ()) -> str:
         return "; ".join(self.clauses(key)) or self._unmoved(key)
@@ -49,14 +59,16 @@ class ColumnEffect(Record):
         column, has_sum = self.column, not is_identifier(self.column)
         if self.status != "kept":
             total = self.total_after if self.status == "added" else self.total_before
-            sum_text = f", with a sum of {number(total)}" if total is not None and has_sum else ""
-            return [f"{column} is {self.status}{sum_text}"]
+            sum_text = f", with a sum of {_MASKED if self.masked else number(total)}"
+            return [f"{column} is {self.status}{sum_text if has_sum and (self.masked or total is not None) else ''}"]
         clauses = [f"{column} changes type from {self.type_before} to {self.type_after}"] if self.type_before else []
         traded = _trade(self.only_before, self.only_after) if counts_values else ""
+        has_total = self.masked or self.total_before is not None
         if self._sum_moved and has_sum:
-            clauses.append(f"the sum of {column} {movement(self.total_before, self.total_after)}")
-        elif (self.changed or traded) and has_sum and self.total_before is not None and not self.type_before:
-            clauses.append(f"the sum of {column} stays {number(self.total_before)}")
+            how = f"changes by {_MASKED}" if self.masked else movement(self.total_before, self.total_after)
+            clauses.append(f"the sum of {column} {how}")
+        elif (self.changed or traded) and has_sum and has_total and not self.type_before:
+            clauses.append(f"the sum of {column} stays {_MASKED if self.masked else number(self.total_before)}")
         if self.changed:
             rows = f"{self.changed:,} of {self.matched:,} {things(key, self.matched or 0)}"
             clauses.append(f"{rows} {verb(self.changed, 'change')}" if clauses else f"{column} changes for {rows}")

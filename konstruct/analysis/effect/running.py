@@ -11,6 +11,7 @@ from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.results import Diff, RelationChange
 from konstruct.analysis.diff.sides import Pair, Sides
 from konstruct.analysis.effect.comparing import compare
+from konstruct.analysis.effect.masking import hiding_across
 from konstruct.analysis.effect.results import ColumnEffect, DiffEffect, Effect, RelationEffect
 from konstruct.analysis.effect.versions import Versions
 from konstruct.analysis.history.steps import Past, renamed_columns
@@ -21,6 +22,8 @@ from konstruct.core.sql.terms import STAR
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import cones_by_id
 from konstruct.engine.naming import Target
+from konstruct.engine.sensitive.hiding import Hiding
+from konstruct.inputs.dbt.hooks import NODE_HOOKS
 from konstruct.sandbox.bench import Bench
 
 OpenBench = Callable[[], AbstractContextManager[Bench]]
@@ -44,13 +47,20 @@ def add_to_notes(
         for commit, entries in groupby(runnable, lambda entry: entry[0].commit):
             old, new = past.at(next(iter(commit.parents), None)), past.at(commit.sha)
             # A bench keeps each edition that it has run, and a range may have hundreds.
-            versions = Versions(Bench(bench.sandbox, today), old, new, today, max_rows, sizes)
+            versions = Versions(Bench(bench.sandbox, today), old, new, today, max_rows, _hide(bench, old, new), sizes)
             for origin, same in groupby(entries, lambda entry: entry[1]):
                 bench.progress(_RUNNING, done, len(runnable))
                 changes = [change for change, _ in same]
                 done += len(changes)
                 _add_to_changes(changes, origin, versions)
     return notes
+
+
+def _hide(bench: Bench, before: Edition, after: Edition) -> Hiding:
+    """What the figures may not show. From here on the warehouse's errors do not show it either."""
+    hiding = hiding_across(bench.hiding, before, after)
+    bench.sandbox.withholds_values |= bool(hiding)
+    return hiding
 
 
 def _chosen(notes: ReleaseNotes, models: Sequence[str]) -> list[tuple[Change, Origin]]:
@@ -132,7 +142,7 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
     with open_bench() as bench:
         result.warehouse, today = bench.sandbox.label, _from_files_alone(bench)
         old, new = (Edition(today.reader, side.tree) for side in (sides.base, sides.head))
-        versions = Versions(bench, old, new, today, max_rows)
+        versions = Versions(bench, old, new, today, max_rows, _hide(bench, old, new))
         for done, key in enumerate(wanted):
             bench.progress(_RUNNING, done, len(wanted))
             pair, change = pairs[key], changes.get(key)
@@ -170,7 +180,7 @@ def _is_whole(change: RelationChange) -> bool:
 def may_alter_data(change: RelationChange) -> bool:
     if _is_whole(change):
         return change.kind != "source"
-    has_new_hook = any(setting.startswith(("pre_hook", "post_hook")) for setting in change.settings)
+    has_new_hook = any(setting.startswith(NODE_HOOKS) for setting in change.settings)
     return bool(change.columns or change.rows_changed or change.note or has_new_hook)
 
 

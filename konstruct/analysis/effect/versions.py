@@ -14,6 +14,7 @@ from konstruct.core.memo import digest
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import ancestors_first, checksum, is_unread, parents_of, row_settings
 from konstruct.engine.naming import Target
+from konstruct.engine.sensitive.hiding import Hiding
 from konstruct.inputs.dbt.adapter import NEEDS_DATA
 from konstruct.sandbox import StatementError, Unbuilt, quote
 from konstruct.sandbox.bench import Bench, Statement
@@ -57,6 +58,7 @@ class Versions:
     after: Edition
     today: Edition
     max_rows: int
+    hiding: Hiding
     sizes: dict[str, int] = field(default_factory=dict)  # by table, its rows, counted to one past the first limit
     _states: dict[Target, _State] = field(default_factory=dict)
 

@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from konstruct.core.errors import FormatError, QueryError
-from konstruct.core.names import counted
+from konstruct.core.names import counted, joined
 from konstruct.core.result import Record
+from konstruct.engine.sensitive.hiding import MASK
 
 TOLERANCE = 1e-9
 KINDS = ("conservation", "count", "additivity")
 STATUSES = ("holds", "broken", "unchecked", "proposed")
 CLASSES = ("additive", "semi-additive", "non-additive")
+NO_DAY, ALL_DAYS = "null", "all"
 
 Total = tuple[str, str | None]  # a relation's id, and a column or None for its rows
 _Stored = TypeVar("_Stored")
@@ -97,24 +99,31 @@ def _total(op: str, label: str, column: str | None, condition: str | None = None
 class Failure(Record):
     """A day on which two totals differ. No other record holds a value from the warehouse."""
 
-    partition: str  # the day; `null` for the rows that have none; `all` for a law that has no days
-    expected: float  # the source's
-    actual: float  # the relation's
-    difference: float = 0.0  # actual less expected, taken before either was rounded to a float
+    partition: str  # the day; `null` for the rows that have none; `all` for a law that has no days; or MASK
+    expected: float | None  # the source's. The three figures are None when they are masked
+    actual: float | None  # the relation's
+    difference: float | None = 0.0  # actual less expected, taken before either was rounded to a float
+
+    @property
+    def masked(self) -> list[str]:
+        """What is left out because it comes from a sensitive column: the day, the totals, both or neither."""
+        return ["day"] * (self.partition == MASK) + ["totals"] * (self.actual is None)
 
     def text(self) -> str:
         actual, expected = _number(self.actual), _number(self.expected)
-        apart = f", {_number(self.difference)} apart" if actual == expected else ""
-        return f"{self.partition}: {actual} against {expected}{apart}"
+        apart = f", {_number(self.difference)} apart" if actual == expected != MASK else ""
+        masked = f" ({joined(self.masked)} masked as sensitive)" if self.masked else ""
+        return f"{self.partition}: {actual} against {expected}{apart}{masked}"
 
     def to_dict(self) -> dict[str, Any]:
         # JSON has no number for NaN or an infinity.
         values = super().to_dict().items()
-        return {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in values}
+        found = {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in values}
+        return found | ({"masked": self.masked} if self.masked else {})
 
 
-def _number(value: float) -> str:
-    return f"{value:,.15g}"
+def _number(value: float | None) -> str:
+    return MASK if value is None else f"{value:,.15g}"
 
 
 @dataclass

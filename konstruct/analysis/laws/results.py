@@ -16,6 +16,7 @@ from konstruct.core.errors import FormatError, QueryError
 from konstruct.core.files import write_atomically
 from konstruct.core.names import closest, counted, cut, joined
 from konstruct.core.result import Result
+from konstruct.engine.sensitive.hiding import Hiding
 
 _MOST_SHOWN = 25
 _DAYS_SHOWN = 3
@@ -38,6 +39,8 @@ class Laws(Result):
     file_ids: dict[str, str] = field(default_factory=dict)
     # The columns that a filter need not check for NULL, since the tests or the SQL rule it out. Not stored.
     never_null: set[tuple[str, str]] = field(default_factory=set, repr=False, compare=False)
+    # What is sensitive, for the failures that `write` keeps from an earlier run. Not stored.
+    hiding: Hiding = field(default_factory=Hiding, repr=False, compare=False)
 
     FORMAT_VERSION: ClassVar[int] = 1
 

@@ -6,12 +6,14 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from konstruct.analysis.laws.masking import masked
 from konstruct.analysis.laws.records import Law, LawsError
 from konstruct.analysis.laws.results import Laws
 from konstruct.core import jsonio
 from konstruct.core.errors import FileError, FormatError, located
 from konstruct.core.files import decode
 from konstruct.core.names import counted, joined
+from konstruct.core.sql.dialects import dialect_named
 from konstruct.core.tree import Tree
 from konstruct.engine import snapshot
 from konstruct.engine.git import GitError
@@ -94,14 +96,20 @@ def renewed(laws: Laws, path: Path) -> tuple[Laws | None, list[str]]:
     """What to write over `path` (None to leave it alone), and what the user should know of that."""
     notes = []
     try:
-        earlier = {law.id: law for law in load(path).laws if law.status in _CHECKED} if path.exists() else {}
+        before = load(path) if path.exists() else Laws()
     except _Newer:
         raise
     except LawsError:
-        earlier, notes = {}, [f"The earlier {path.name} could not be read, and was replaced."]
+        before, notes = Laws(), [f"The earlier {path.name} could not be read, and was replaced."]
+    # A column may have been marked as sensitive since.
+    shown = [masked(law, laws.hiding, dialect_named(laws.dialect or "duckdb")) for law in before.laws]
+    earlier = {law.id: law for law in shown if law.status in _CHECKED}
     if earlier and not any(law.status in _CHECKED for law in laws.laws):
         kept = counted(len(earlier), "checked law")
-        return None, [f"No law could be checked, so {path.name} was left as it was, with its {kept}."]
+        if shown == before.laws:
+            return None, [f"No law could be checked, so {path.name} was left as it was, with its {kept}."]
+        note = f"No law could be checked, so {path.name} keeps its {kept}, with what is now sensitive masked."
+        return replace(before, laws=shown), [note]
     carried = {
         law.id: _with_result(law, earlier[law.id])
         for law in laws.laws
@@ -113,7 +121,7 @@ def renewed(laws: Laws, path: Path) -> tuple[Laws | None, list[str]]:
     checked = {law.id for law in stored.laws if law.status in _CHECKED}
     if lost := [law.id for law in earlier.values() if law.always_held and law.id not in checked]:
         notes += [f"The gate will no longer guard {counted(len(lost), 'law')} that had held: {joined(lost, 3)}."]
-    if any(law.failures for law in stored.laws):
+    if any(failure.actual is not None for law in stored.laws for failure in law.failures):
         notes += [f"{path.name} holds real totals for the days that failed. Look at them before you commit it."]
     return stored, notes
 

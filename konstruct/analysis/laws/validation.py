@@ -41,7 +41,7 @@ def _checked_law(record: Any) -> Law:
     law = Law.from_dict(record)
     check_keys(record, _KEYS[Law], "it", ["statement"])
     for failure in record["failures"]:
-        check_keys(failure, _KEYS[Failure], "a failure")
+        check_keys(failure, _KEYS[Failure], "a failure", ["masked"])
     for term in record["terms"]:
         check_keys(term, _KEYS[Term], "a term")
         _check_choice("op", term["op"], ("sum", "count"))

@@ -49,6 +49,7 @@ def confirm_on(bench: Bench, laws: Laws, *, tolerance: float | None, max_rows: i
     from konstruct.analysis.laws.confirming.additivity import probe
     from konstruct.analysis.laws.confirming.relations import Relations
     from konstruct.analysis.laws.confirming.totals import check_totals
+    from konstruct.analysis.laws.masking import masked
     from konstruct.core.sql.dialects import dialect_named
 
     started, sandbox = time.perf_counter(), bench.sandbox
@@ -78,8 +79,9 @@ def confirm_on(bench: Bench, laws: Laws, *, tolerance: float | None, max_rows: i
     name = f"{sandbox.label.rpartition('/')[2]} on Postgres".strip() if sandbox.engine == "postgres" else sandbox.label
     for law in checked:
         law.note = law.note and law.note.replace(sandbox.label, name)
-    seconds = laws.seconds + time.perf_counter() - started
-    return replace(laws, laws=checked, warehouse=name, tolerance=tolerance, seconds=seconds, notes=list(laws.notes))
+    shown = [masked(law, bench.hiding, relations.dialect) for law in checked]
+    found = replace(laws, laws=shown, warehouse=name, tolerance=tolerance, notes=list(laws.notes), hiding=bench.hiding)
+    return replace(found, seconds=laws.seconds + time.perf_counter() - started)
 
 
 def _unchecked(law: Law) -> Law:

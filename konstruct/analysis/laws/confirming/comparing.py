@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from konstruct.analysis.laws.confirming.scanning import NO_DAY, Days, Number
-from konstruct.analysis.laws.records import Failure
+from konstruct.analysis.laws.confirming.scanning import Days, Number
+from konstruct.analysis.laws.records import NO_DAY, Failure
 
 _FAILURES_KEPT = 5
 _STEADY_DIGITS = 11  # of a float total; those after them depend on the order in which threads added it up

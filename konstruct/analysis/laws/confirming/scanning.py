@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from konstruct.analysis.laws.records import ALL_DAYS, NO_DAY
 from konstruct.sandbox.base import Column, Sandbox, StatementError
 from konstruct.sandbox.quoting import quote
 
 Number = int | float | Decimal
-NO_DAY, ALL_DAYS = "null", "all"
 # Postgres gives at most 1,664 columns, and a total may need two.
 _TOTALS_IN_A_SCAN = 500
 
