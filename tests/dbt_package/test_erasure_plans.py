@@ -1,0 +1,93 @@
+"""Plans for awkward projects, run on a warehouse. Konstruct's renderer stands in for dbt."""
+
+import pytest
+
+from konstruct.engine.config import ConfigError
+from tests.dbt_package.conftest import rendered, vendored
+from tests.privacy.test_erasure import link
+
+SEEDS = {
+    "people": "id,email\n1,a@example.com\n2,b@example.com\n",
+    "sales": "id,user\n10,1\n11,2\n",
+    "parts": "id,sale\n100,10\n101,11\n",
+    "notes": "part,sale,text\n100,10,a\n101,11,b\n",
+}
+PROPERTIES = f"""\
+models:
+  - name: persons
+    columns: [{{name: person_id, data_tests: [unique]}}, {{name: email, tags: [pii]}}]
+  - name: orders
+    columns: [{{name: order_id, data_tests: [unique]}}, {link("buyer_id", "persons", "person_id")}]
+  - name: lines
+    columns: [{link("order_id", "orders", "order_id")}]
+"""
+
+
+@pytest.fixture
+def market(repo):
+    repo.write({f"seeds/{name}.csv": text for name, text in SEEDS.items()} | {"models/s.yml": PROPERTIES})
+    return vendored(repo).models(
+        persons="select id as person_id, email from @people",
+        orders='select id + 0 as order_id, "user" as buyer_id from @sales',
+        lines="select id as line_id, sale as order_id from @parts",
+    )
+
+
+def plan(repo, adapter="duckdb", key="1"):
+    repo.project.dbt_sync()
+    asked = f"{{{{ konstruct.erasure_sql({key}) }}}}"
+    return rendered(repo, adapter, asked)[asked]
+
+
+def left(warehouse):
+    return [row[0] for name in ("people", "sales", "parts") for row in warehouse.run(f"select id from {name}")]
+
+
+@pytest.mark.parametrize("materialized", ["view", "ephemeral"])
+def test_a_subquery_runs_while_its_rows_exist(market, warehouse, materialized):
+    market.append("models/orders.sql", f" {{{{ config(materialized='{materialized}') }}}}")
+    warehouse.build(market)
+    if materialized == "view":
+        warehouse.run('drop table orders; create view orders as select id as order_id, "user" as buyer_id from sales')
+    warehouse.run(plan(market, warehouse.engine))
+    assert left(warehouse) == [2, 11, 101]
+
+
+def test_keys_are_put_aside_when_two_deletes_read_each_other(market, warehouse):
+    orders = 'select id + 0 as order_id, "user" as buyer_id from @sales where id in (select sale from @parts) and id in (select sale from @notes)'
+    market.models(orders=orders, remarks="select sale as order_id, text from @notes")
+    market.append("models/s.yml", f"  - name: remarks\n    columns: [{link('order_id', 'orders', 'order_id')}]\n")
+    warehouse.build(market)
+    warehouse.run(f"drop table orders; create view orders as {orders.replace('@', '')}")
+    sql = plan(market, warehouse.engine)
+    warehouse.run(sql)
+    assert "create temporary table" in sql
+    assert left(warehouse) == [2, 11, 101] and warehouse.run("select sale from notes") == [(11,)]
+
+
+def test_it_says_where_no_condition_is_known(market):
+    kept = "{{ config(materialized='incremental', full_refresh=false) }}"
+    market.models(
+        letters=f"{kept} select email from @persons",
+        tokens=f"{kept} select md5(person_id || email) as token from @persons",
+        mail="{{ config(materialized='incremental') }} select * from @persons",
+    )
+    sql = plan(market)
+    assert "--   letters: it has email, and no key" in sql and "--   tokens.token: it is hashed from persons." in sql
+    assert "dbt run --full-refresh --select mail" in sql and '"tokens"' not in sql
+
+
+@pytest.mark.parametrize("key", ["none", "1.5", "true", "''", "'a\\n delete'", "[1]"])
+def test_a_key_is_one_value(market, key):
+    assert "`key` is " in str(plan(market, key=key))
+
+
+@pytest.mark.parametrize(("var", "said"), [("[persn]", "lists 'persn'.*Did you mean person"), ("{person: all}", "levels")])
+def test_a_wrong_subject_is_named(market, var, said):
+    with pytest.raises(ConfigError, match=said):
+        market.append("dbt_project.yml", f"vars: {{konstruct_erasure: {var}}}").project.dbt_sync()
+
+
+def test_levels_limit_the_plan(market):
+    sql = plan(market.append("dbt_project.yml", "vars: {konstruct_erasure: {person: 0}}"))
+    assert '"sales"' in sql and '"parts"' not in sql and "past the last level" in sql
