@@ -43,6 +43,7 @@ _UNSHOWN_ATTRS = (
     "filter_formulas",
     "filter_columns",
     "related",
+    "sql_name",
 )
 
 

@@ -31,6 +31,7 @@ from konstruct.inputs.dbt.defects import defects_of
 from konstruct.inputs.dbt.models import PYTHON_MODEL
 from konstruct.inputs.dbt.packages import Package
 from konstruct.inputs.dbt.reader import Progress, read_generic_tests
+from konstruct.semantics.ontology import rules
 
 _MOST_WARNINGS_SHOWN = 20
 
@@ -121,9 +122,12 @@ def build(
                 [*config.warnings, *reader.warnings, *_warnings(reader, reading), *glossary.problems, *graph.warnings]
             )
         )
-        graph.warnings += disagreeing_measures(edition)
+        disagreements = list(disagreeing_measures(edition))
+        graph.warnings += disagreements
         mark_sensitive(graph, Spread.of(edition))
-        graph.meta = _meta(workspace, config, reading)
+        graph.meta |= _meta(workspace, config, reading)
+        unbound = [problem for _, binding in edition.bindings for problem in binding.problems]
+        graph.meta[rules.FOUND_BY_BUILD] = {rules.ONE_FORMULA: disagreements, rules.BOUND: unbound}
         verdicts.mark(graph, edition, out_dir)
     read = sum(bool(project.outcome(node).analyses) for project, node in reading.nodes())
     hits = sum(project.reused for project in reading.projects)

@@ -89,6 +89,7 @@ def _relation(drawing: _Drawing, project: DbtProject, node: DbtNode, describe: D
         attrs["formulas"] = analyses[0].terms
         attrs |= {"incremental_formulas": analyses[-1].terms} if len(analyses) > 1 else {}
     relation = None if node.materialized == "ephemeral" else project.relation_of(node).key()
+    attrs |= {"sql_name": str(project.relation_of(node))} if relation else {}
     description = describe(node.package, entry.description if entry else None)
     drawn = Node(
         node.id,

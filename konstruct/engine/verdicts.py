@@ -41,6 +41,8 @@ class CheckMarks:
     state: str
     detail: str
     one_to_one: str | None = None
+    broken: bool = False
+    duplicates: int = 0
 
 
 @dataclass

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from konstruct.core.workers import relaxed_collector
-from konstruct.interfaces import cli_agents, cli_ci, cli_data, cli_dbt, cli_meaning, cli_privacy, cli_setup
+from konstruct.interfaces import (
+    cli_agents,
+    cli_business,
+    cli_ci,
+    cli_data,
+    cli_dbt,
+    cli_meaning,
+    cli_privacy,
+    cli_setup,
+)
 from konstruct.interfaces.console import (
     Base,
     Depth,
@@ -191,6 +200,7 @@ def demo(
 
 
 app.add_typer(cli_meaning.commands)
+app.add_typer(cli_business.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
 app.add_typer(cli_dbt.commands)

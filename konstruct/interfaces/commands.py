@@ -63,6 +63,7 @@ ARGUMENTS = {
     "ids": "Receipts' ids, or the starts of them. Default: all.",
 }
 _COLUMN = {"ref": "A column, such as orders.amount."}
+_ENTITY = "An entity, such as customer."
 _RANGE = {"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."}
 _FOR_A_PERSON = "That decision is a person's: ask them."
 
@@ -108,6 +109,18 @@ COMMANDS = (
     ),
     Command("history", "history", "meaning", about=_COLUMN),
     Command("release-notes", "release_notes", "meaning", about=_RANGE),
+    Command("ontology", "ontology", "business", "Call it first to learn what the business's objects are."),
+    Command("entity", "entity", "business", about={"name": _ENTITY}),
+    Command(
+        "metric",
+        "metric",
+        "business",
+        "A proposal is read from the code, and nobody has approved it.",
+        about={"name": "A metric, a synonym or a column. Default: all.", "limit": "The most metrics to give."},
+    ),
+    Command(
+        "relate", "relate", "business", "Call it before you write a join.", about={"start": _ENTITY, "end": _ENTITY}
+    ),
     Command(
         "receipt",
         "receipt",
@@ -196,4 +209,4 @@ COMMANDS = (
 )
 
 # Any other set is served only when `--tools` names it.
-DEFAULT_SETS = ("change", "lineage", "meaning", "receipts", "project", "data")
+DEFAULT_SETS = ("change", "lineage", "meaning", "business", "receipts", "project", "data")

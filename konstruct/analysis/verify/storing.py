@@ -34,7 +34,8 @@ def write(
 
     def of_check(name: str, check: KeyCheck | LinkCheck, columns: Collection[str]) -> CheckMarks:
         relations = (bench.graph.nodes[column].parent for column in columns)
-        return CheckMarks(name, stamps(relations), check.state, check.detail, getattr(check, "one_to_one", None))
+        found = getattr(check, "one_to_one", None), check.broken, getattr(check, "duplicates", 0)
+        return CheckMarks(name, stamps(relations), check.state, check.detail, *found)
 
     marks = Marks(
         {model: replace(own, stamps=stamps([model])[model]) for model, own in edges.items()},

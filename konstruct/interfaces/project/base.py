@@ -120,13 +120,14 @@ class Located:
         config: Config | None = None,
         save_sources: bool = False,
     ) -> BuildResult:
-        """Reads the working tree, and writes graph.json and REPORT.md. Bad inputs become the graph's warnings.
+        """Reads the working tree, and writes graph.json, REPORT.md and ontology.yml. Bad inputs become warnings.
 
         `update` reuses what is unchanged. dbt runs on a trusted project whose artefacts are missing or stale,
         unless `run_dbt` or `warehouses` is false. `save_sources` also writes konstruct-sources.yml.
         """
         from konstruct.engine import build, out_folder, workspace
         from konstruct.outputs import report
+        from konstruct.semantics.ontology import ontology_of
 
         config = config or self.config()
         out_dir = self.graph_path.parent
@@ -140,8 +141,12 @@ class Located:
             progress=self._progress,
         )
         out_folder.prepare(out_dir)
+        ontology = ontology_of(result.graph)
+        for violation in (violation for rule in ontology.rules for violation in rule.violations):
+            result.graph.warn(violation)
         result.graph.write(self.graph_path)
         result.outputs += [self.graph_path, report.write(result.graph, out_dir / "REPORT.md")]
+        result.outputs.append(ontology.write(out_dir / "ontology.yml"))
         return result
 
     def doctor(self, *, against_dbt: bool = False) -> Doctor:

@@ -1,7 +1,29 @@
-"""The business objects of a project, their keys, and how they refer to each other."""
+"""The business objects of a project, their keys and measures, and how they refer to each other."""
 
-from konstruct.semantics.ontology.deriving import derive
+from konstruct.semantics.ontology.deriving import derive, kept_with, ontology_of
 from konstruct.semantics.ontology.marks import mark
-from konstruct.semantics.ontology.records import Entity, Key, Ontology, Relationship
+from konstruct.semantics.ontology.records import (
+    Concept,
+    Entity,
+    Key,
+    Measure,
+    MeasureColumn,
+    Ontology,
+    Relationship,
+    Rule,
+)
 
-__all__ = ["Entity", "Key", "Ontology", "Relationship", "derive", "mark"]
+__all__ = [
+    "Concept",
+    "Entity",
+    "Key",
+    "Measure",
+    "MeasureColumn",
+    "Ontology",
+    "Relationship",
+    "Rule",
+    "derive",
+    "kept_with",
+    "mark",
+    "ontology_of",
+]

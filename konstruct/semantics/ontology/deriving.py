@@ -2,17 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from konstruct.core.graph import Graph
+from konstruct.semantics import declared
 from konstruct.semantics.ontology import keys, marks
 from konstruct.semantics.ontology.entities import entities_of
+from konstruct.semantics.ontology.measures import concepts_of, measures_of
 from konstruct.semantics.ontology.promises import Columns, Reference
 from konstruct.semantics.ontology.records import Ontology, Relationship
 from konstruct.semantics.ontology.references import add_guessed_keys, references_of
+from konstruct.semantics.ontology.rules import FOUND_BY_BUILD, rules_of
 from konstruct.semantics.ontology.survey import Survey, survey_of
+
+T = TypeVar("T")
+
+
+def kept_with(graph: Graph, name: str, make: Callable[[Graph], T]) -> T:
+    """What `make` gives, until the graph gains a node or an edge, or what its meta says of the ontology changes."""
+    said = [graph.meta.get(key) for key in (marks.MARKS, FOUND_BY_BUILD, declared.KEY)]
+    kept: dict[str, tuple[list[Any], Any]] = graph.indexed("ontology", lambda _: {})
+    if name not in kept or any(then is not now for then, now in zip(kept[name][0], said, strict=True)):
+        kept[name] = said, make(graph)
+    value: T = kept[name][1]
+    return value
+
+
+def ontology_of(graph: Graph) -> Ontology:
+    """As `derive`, and shared by all who ask, so it is not to be changed."""
+    return kept_with(graph, "ontology", derive)
 
 
 def derive(graph: Graph) -> Ontology:
-    """Entities and relationships from the graph alone, with whatever `mark` recorded in it. Each call makes its own."""
+    """The ontology from the graph alone, with whatever `mark` recorded in it. Each call makes its own."""
     survey = survey_of(graph)
     holdings = keys.holdings_of(survey)
     references = references_of(survey, holdings)
@@ -48,6 +71,8 @@ def derive(graph: Graph) -> Ontology:
         unique_ids=frozenset().union(*unique),
     )
     marks.apply(graph, ontology)
+    ontology.measures, ontology.concepts = measures_of(graph, ontology), concepts_of(graph)
+    ontology.rules = rules_of(graph, ontology)
     return ontology
 
 

@@ -32,6 +32,12 @@ def subject(relation: Node) -> str:
     return nouns.relation_noun(relation.name)
 
 
+def thing_in_grain(grain: str) -> str | None:
+    """`customer` for `one row per customer`."""
+    found = _GRAIN.fullmatch(" ".join(grain.split()))
+    return found[1] if found else None
+
+
 def unscoped(survey: Survey, columns: Columns) -> Columns:
     return tuple(column for column in columns if survey.graph.nodes[column].name not in SCOPES) or columns
 
@@ -62,6 +68,7 @@ def guessed(survey: Survey, column: str) -> Holding:
     relation = survey.owner(column).id
     columns = tuple(dict.fromkeys([column, *(c.id for c in survey.graph.columns_of(relation) if c.name in SCOPES)]))
     key = Key(relation, columns, survey.label(columns), "inferred", [f"the name of {survey.label((column,))}"])
+    key.roots = tuple(map(survey.root, columns))
     return Holding(key, str(identified(survey, column)), domain_of(survey, (column,)))
 
 
@@ -90,7 +97,8 @@ class _Chooser:
         basis = "declared" if unique.is_declared or term else "proved" if unique.evidence else "inferred"
         evidence = [*unique.evidence, *([f"the term '{term.name}'"] if term else []), *grains.get(columns, [])]
         key = Key(relation.id, columns, survey.label(columns), basis, evidence)
-        key.promises_unique = unique.is_strict
+        key.promises_unique, key.has_proof = unique.is_strict, bool(unique.evidence)
+        key.roots = tuple(map(survey.root, columns))
         key.promises_values = survey.promises.never_null.issuperset(columns)
         name = self._name(columns)
         others = [other.columns for other in ranked if other.columns != columns and self._name(other.columns) == name]
@@ -178,8 +186,8 @@ class _Chooser:
     def _of_grains(self, relation: Node) -> dict[Columns, list[str]]:
         found: dict[Columns, list[str]] = {}
         for term, _ in self.terms.get(relation.id, []):
-            grain = _GRAIN.fullmatch(" ".join(term.attrs.get("grain", "").split()))
-            if grain and (columns := self._identifier(relation, grain[1])):
+            thing = thing_in_grain(term.attrs.get("grain", ""))
+            if thing and (columns := self._identifier(relation, thing)):
                 evidence = f"the grain of '{term.name}'"
                 found[columns] = list(dict.fromkeys([*found.get(columns, []), evidence]))
         return found

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from konstruct.core.graph import Graph
 from konstruct.semantics.ontology.records import Ontology
 
-_MARKS = "integrity"
+MARKS = "integrity"
 
 
 class Check(Protocol):
@@ -22,27 +22,35 @@ def mark(graph: Graph, keys: Iterable[Check | Mapping[str, Any]], links: Iterabl
     The caller leaves out those that have lapsed. A skipped one records nothing.
     """
     marks = {"keys": _by("column", keys), "links": _by("via", links)}
-    graph.meta.pop(_MARKS, None)
-    graph.meta |= {_MARKS: marks} if any(marks.values()) else {}
+    graph.meta.pop(MARKS, None)
+    graph.meta |= {MARKS: marks} if any(marks.values()) else {}
 
 
 def _by(name: str, checks: Iterable[Check | Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     plain = (check if isinstance(check, Mapping) else check.to_dict() for check in checks)
     return {
-        check[name]: {field: check[field] for field in ("state", "detail", "one_to_one") if check.get(field)}
+        check[name]: {
+            field: check[field]
+            for field in ("state", "detail", "one_to_one", "broken", "duplicates")
+            if check.get(field)
+        }
         for check in plain
         if check["state"] in ("confirmed", "failed")
     }
 
 
 def apply(graph: Graph, ontology: Ontology) -> None:
-    marks = graph.meta.get(_MARKS, {"keys": {}, "links": {}})
+    marks = graph.meta.get(MARKS, {"keys": {}, "links": {}})
     for entity in ontology.entities:
         if found := {label: marks["keys"][label] for label in entity.keys if label in marks["keys"]}:
             entity.check = "failed" if any(own["state"] == "failed" for own in found.values()) else "confirmed"
             entity.evidence += [_evidence(label, own) for label, own in found.items()]
+            for key in (key for key in entity.relation_keys if key.label in found):
+                key.check, key.repeats = found[key.label]["state"], bool(found[key.label].get("duplicates"))
+                entity.broken += [_evidence(key.label, found[key.label])] if found[key.label].get("broken") else []
             if entity.check == "confirmed" and len(found) == len(entity.keys):
                 entity.confidence = "verified"
+    repeated = {key.columns for entity in ontology.entities for key in entity.relation_keys if key.repeats}
     for relationship in ontology.relationships:
         if own := marks["links"].get(relationship.via):
             relationship.check = own["state"]
@@ -52,6 +60,8 @@ def apply(graph: Graph, ontology: Ontology) -> None:
                 relationship.cardinality = relationship.cardinality or "many-to-one"
             if own.get("one_to_one") == "failed" and relationship.cardinality:
                 relationship.cardinality = "many-to-one"
+        if tuple(to for _, to in relationship.pairs) in repeated:
+            relationship.cardinality = None
 
 
 def _evidence(what: str, own: Mapping[str, Any]) -> str:

@@ -1,0 +1,45 @@
+"""The commands about the business's model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from konstruct.interfaces.console import Folder, Json, ask_graph
+
+commands = typer.Typer()
+
+EntityName = Annotated[str, typer.Argument(help="An entity, such as customer.")]
+
+
+@commands.command()
+def ontology(as_json: Json = False, folder: Folder = Path()) -> None:
+    """List the entities, relationships, measures and rules."""
+    ask_graph(folder, as_json, lambda project: project.ontology())
+
+
+@commands.command()
+def entity(
+    words: Annotated[list[str], typer.Argument(help="An entity, such as customer.")],
+    as_json: Json = False,
+    folder: Folder = Path(),
+) -> None:
+    """Show one entity: its key, properties, relationships and metrics."""
+    ask_graph(folder, as_json, lambda project: project.entity(" ".join(words)))
+
+
+@commands.command()
+def metric(
+    words: Annotated[list[str] | None, typer.Argument(help="A metric, a synonym or a column. Default: all.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", help="The most metrics to show.")] = None,
+    as_json: Json = False,
+    folder: Folder = Path(),
+) -> None:
+    """Show a metric, or list them all."""
+    ask_graph(folder, as_json, lambda project: project.metric(" ".join(words) if words else None, limit))
+
+
+@commands.command()
+def relate(start: EntityName, end: EntityName, as_json: Json = False, folder: Folder = Path()) -> None:
+    """Show how two entities connect, and the joins that follow it."""
+    ask_graph(folder, as_json, lambda project: project.relate(start, end))

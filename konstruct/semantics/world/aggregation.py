@@ -1,0 +1,66 @@
+"""How a formula aggregates, and whether its values add up across groups."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from konstruct.core.sql import rows, terms, vocabulary
+from konstruct.core.sql.terms import Term
+
+_NAMES = {"SUM": "sum", "TRY_SUM": "sum", "AVG": "average", "MEAN": "average", "TRY_AVG": "average"}
+_NAMES |= dict.fromkeys(("COUNT", "COUNT_IF", "COUNTIF", "COUNT_STAR", "APPROX_COUNT_DISTINCT"), "count")
+# A total that is rounded or cast is still taken for one.
+_KEEPING = ("ROUND", "ZEROIFNULL")
+_KEEPING_FORMS = ("CAST({}", "TRY_CAST({}", "-{}", "{} FILTER")
+
+
+class Aggregation(NamedTuple):
+    name: str | None  # sum, count or average
+    additive: bool | None
+
+
+_NONE = Aggregation(None, None)
+_OTHER = Aggregation(None, False)
+
+
+def aggregation_of(formula: Term) -> Aggregation:
+    """Of a composed formula. Both parts are None for one that does not aggregate."""
+    done: dict[bytes, Aggregation] = {}
+    for term in terms.walk([formula], terms.value_args):
+        done[term.digest] = _one(term, [done[arg.digest] for arg in terms.value_args(term)])
+    return done[formula.digest]
+
+
+def _one(term: Term, args: list[Aggregation]) -> Aggregation:
+    if term.kind == terms.CALL and vocabulary.is_aggregate(term.text):
+        name = _NAMES.get(term.text)
+        is_distinct = term.text.startswith("APPROX") or any(arg.text.startswith("DISTINCT") for arg in term.args)
+        if name == "sum" and args and args[0] != _NONE:  # a total of counts counts, and one of averages is no total
+            return Aggregation(args[0].name if args[0].additive else name, args[0].additive and not is_distinct)
+        return Aggregation(name, name in ("sum", "count") and not is_distinct)
+    if all(arg == _NONE for arg in args):
+        return _OTHER if term.kind == terms.FORM and term.text.startswith("{} OVER") else _NONE
+    varying = [arg for arg, part in zip(args, terms.value_args(term), strict=True) if not rows.is_constant(part)]
+    if not _is_linear(term, len(varying)):
+        return _OTHER
+    if term.kind == terms.FORM or term.text in _KEEPING:
+        return args[0]
+    if _NONE in varying:  # a total beside a plain column, as in `amount - sum(refund)`
+        return _NONE if all(arg.additive is not False for arg in varying) else _OTHER
+    names = {arg.name for arg in varying}
+    return Aggregation(
+        names.pop() if len(names) == 1 else "sum" if "average" not in names else None, all(a.additive for a in varying)
+    )
+
+
+def _is_linear(term: Term, varying: int) -> bool:
+    constants = [part for part in terms.value_args(term) if rows.is_constant(part)]
+    are_zero = all(part.text == "NULL" or not part.text.strip("0.") for part in constants)
+    if term.kind == terms.OPERATOR:
+        is_scaled = varying == 1 and (term.text == "*" or (term.text == "/" and rows.is_constant(term.args[1])))
+        return is_scaled or (term.text in ("+", "-") and are_zero)
+    if term.kind == terms.CALL:
+        return term.text in _KEEPING or (term.text == "COALESCE" and are_zero)
+    if term.kind == terms.FORM:
+        return term.text.startswith(_KEEPING_FORMS)
+    return term.kind in (terms.ROLE, terms.ANCHORED, terms.BRANCHES, terms.EITHER)
