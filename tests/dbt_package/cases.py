@@ -37,7 +37,11 @@ HIDDEN = ("***", "***")
 
 
 def same(table, column, other, **more):
-    return table, "total_conserved", {"column_name": column, "compare_model": on(table), "compare_column": other, **more}
+    return (
+        table,
+        "total_conserved",
+        {"column_name": column, "compare_model": on(table), "compare_column": other, **more},
+    )
 
 
 # By name: the table, the test, its arguments, and the part, expected and found of each failing row.
@@ -54,23 +58,23 @@ CASES = {
     "total_of_two_terms": ("daily", "total_conserved", DOLLARS | {"filter": None, "plus": [{"compare_model": on("sales"), "compare_column": "cents", "factor": -0.01, "filter": "id = 5"}]}, []),
     "total_of_a_count": ("daily", "total_conserved", PAID | DAILY | {"column_name": "n", "aggregate": "count"}, []),
     "total_of_counted_values": ("daily", "total_conserved", PAID | DAILY | {"column_name": "n", "aggregate": "count", "compare_column": "cents"}, [("2026-01-04", 0, 1)]),
-    "total_both_empty": same("nothing", "cents", "cents", partition_by="day") + ([],),
+    "total_both_empty": (*same("nothing", "cents", "cents", partition_by="day"), []),
     "total_model_empty": ("nothing", "total_conserved", PAID | {"column_name": "cents"}, [("all", 475, 0)]),
     "total_source_empty": ("sales", "total_conserved", {"column_name": "cents", "compare_model": on("nothing")}, [("all", 0, 1474)]),
-    "total_exact": same("huge", "hundredths", "whole", factor=0.01) + ([],),
-    "total_a_cent_out": same("huge", "off", "whole", factor=0.01) + ([("all", 180143985094819.86, 180143985094819.87)],),
-    "total_near": same("floats", "near", "x") + ([],),
-    "total_far": same("floats", "far", "x") + ([("all", 0.8, 0.8000001)],),
-    "total_single": same("floats", "single", "x") + ([],),
-    "total_single_strictly": same("floats", "single", "x", float_tolerance=0) + ([("all", 0.8, 0.8)],),
-    "total_third": same("floats", "third", "one", factor="1/3") + ([],),
-    "total_nan_on_both": same("floats", "nan", "nan") + ([],),
-    "total_nan_on_one": same("floats", "nan", "x") + ([("all", 0.8, float("nan"))],),
-    "total_infinite": same("floats", "inf", "x") + ([("all", 0.8, float("inf"))],),
-    "total_odd_names": same("odd", "ORDER", 'Net "Pay"') + ([],),
-    "total_hostile_name": same("odd", "a); drop table sales; --", '"Net ""Pay"""', factor=2) + ([("all", 6, 3)],),
-    "total_sensitive": same("staff", "paid", "pay") + ([("all", *HIDDEN)],),
-    "total_sensitive_day": same("staff", "id", "id", factor=2, partition_by="born", filter="id = 5") + ([("***", 0, 3), ("***", 0, 6), ("***", 10, 5)],),
+    "total_exact": (*same("huge", "hundredths", "whole", factor=0.01), []),
+    "total_a_cent_out": (*same("huge", "off", "whole", factor=0.01), [("all", 180143985094819.86, 180143985094819.87)]),
+    "total_near": (*same("floats", "near", "x"), []),
+    "total_far": (*same("floats", "far", "x"), [("all", 0.8, 0.8000001)]),
+    "total_single": (*same("floats", "single", "x"), []),
+    "total_single_strictly": (*same("floats", "single", "x", float_tolerance=0), [("all", 0.8, 0.8)]),
+    "total_third": (*same("floats", "third", "one", factor="1/3"), []),
+    "total_nan_on_both": (*same("floats", "nan", "nan"), []),
+    "total_nan_on_one": (*same("floats", "nan", "x"), [("all", 0.8, float("nan"))]),
+    "total_infinite": (*same("floats", "inf", "x"), [("all", 0.8, float("inf"))]),
+    "total_odd_names": (*same("odd", "ORDER", 'Net "Pay"'), []),
+    "total_hostile_name": (*same("odd", "a); drop table sales; --", '"Net ""Pay"""', factor=2), [("all", 6, 3)]),
+    "total_sensitive": (*same("staff", "paid", "pay"), [("all", *HIDDEN)]),
+    "total_sensitive_day": (*same("staff", "id", "id", factor=2, partition_by="born", filter="id = 5"), [("***", 0, 3), ("***", 0, 6), ("***", 10, 5)]),
     "total_said_to_be_sensitive": ("moved", "total_conserved", DOLLARS | {"factor": 1, "sensitive": ["cents"]}, [("all", *HIDDEN)]),
     "rows": ("sales", "row_count_matches", {"compare_model": on("sales"), "partition_by": "sold_at"}, []),
     "rows_differ": ("daily", "row_count_matches", PAID | DAILY, [("2026-01-01", 2, 1)]),
@@ -145,4 +149,6 @@ def sources(schema, cases):
 
 def load(warehouse):
     made = [f"create table {name} ({columns})" for name, (columns, _) in TABLES.items()]
-    warehouse.run("; ".join([*made, *(f"insert into {name} values {rows}" for name, (_, rows) in TABLES.items() if rows)]))
+    warehouse.run(
+        "; ".join([*made, *(f"insert into {name} values {rows}" for name, (_, rows) in TABLES.items() if rows)])
+    )

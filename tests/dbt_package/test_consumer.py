@@ -38,7 +38,9 @@ def test_builds_checks_and_erases(consumer, warehouse, dbt_in):
     unbuilt = operation("check_laws", select="ledger")
     assert not unbuilt.passed and "NOT BUILT" in unbuilt.output
     built = dbt("build")
-    assert built.passed and len([n for n in built.with_status("pass") if n.startswith("konstruct_")]) == 14, built.output
+    assert built.passed and len([n for n in built.with_status("pass") if n.startswith("konstruct_")]) == 14, (
+        built.output
+    )
     laws, privacy = operation("check_laws"), operation("check_sensitivity")
     assert laws.passed and "13 checks: 13 ok." in laws.output
     assert privacy.passed and "7 checks: 2 no data, 5 ok." in privacy.output
@@ -53,7 +55,9 @@ def test_builds_checks_and_erases(consumer, warehouse, dbt_in):
 
 def _plant_and_find(consumer, warehouse, dbt, operation):
     warehouse.run(PLANTED)
-    run = dbt("test", "--store-failures", "--select", "tag:konstruct", "test_name:total_conserved", "test_name:additive")
+    run = dbt(
+        "test", "--store-failures", "--select", "tag:konstruct", "test_name:total_conserved", "test_name:additive"
+    )
     generated = {f"konstruct_laws_{name}" for name in ("daily_fees", "stg_members", "stg_visits")}
     generated |= {f"konstruct_sensitivity_{name}" for name in ("audience", "town_incomes")}
     assert generated < run.with_status("fail") and len(run.with_status("fail")) == len(generated) + 2
@@ -75,7 +79,9 @@ def _plant_and_find(consumer, warehouse, dbt, operation):
     ]
     warehouse.run("update town_incomes set richest = 'ed@example.com'")
     added = operation("check_sensitivity", select=["town_incomes"])
-    assert len(failed(added.output)) == 3 and "richest: expected no such value, found 2 values with an e" in added.output
+    assert (
+        len(failed(added.output)) == 3 and "richest: expected no such value, found 2 values with an e" in added.output
+    )
     assert not SECRETS.search(laws.stdout + privacy.output + added.output)
 
 

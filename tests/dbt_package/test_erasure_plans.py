@@ -82,7 +82,9 @@ def test_a_key_is_one_value(market, key):
     assert "`key` is " in str(plan(market, key=key))
 
 
-@pytest.mark.parametrize(("var", "said"), [("[persn]", "lists 'persn'.*Did you mean person"), ("{person: all}", "levels")])
+@pytest.mark.parametrize(
+    ("var", "said"), [("[persn]", "lists 'persn'.*Did you mean person"), ("{person: all}", "levels")]
+)
 def test_a_wrong_subject_is_named(market, var, said):
     with pytest.raises(ConfigError, match=said):
         market.append("dbt_project.yml", f"vars: {{konstruct_erasure: {var}}}").project.dbt_sync()

@@ -25,7 +25,9 @@ def test_each_passes_on_good_data_and_says_what_is_wrong_with_bad(warehouse, tmp
             "dbt_project.yml": "name: p\nprofile: p\n",
             "profiles.yml": profile("p", warehouse),
             "packages.yml": f"packages: [{{git: '{origin.root.as_uri()}', revision: '{revision}', subdirectory: dbt_package}}]",
-            "models/sources.yml": cases.sources(schema, cases.CASES | {f"bad_{k}": v for k, v in cases.MISTAKES.items()}),
+            "models/sources.yml": cases.sources(
+                schema, cases.CASES | {f"bad_{k}": v for k, v in cases.MISTAKES.items()}
+            ),
         }
     )
     cases.load(warehouse)

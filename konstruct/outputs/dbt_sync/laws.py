@@ -99,7 +99,7 @@ def _expression(check: Check, relation_id: str, text: str | None, dialect: Diale
         raise NoCheck(f"its filter or day is not one expression: {error}") from None
     for name in columns:
         check.column(relation_id, name)
-    return text if dialect.parser == check.names.project.dialect.parser else sql
+    return text if dialect.parser == check.names.project.dialect.parser else sql.strip()[1:-1].strip()
 
 
 def _columns_between(names: Names, law: Law) -> list[Column]:
