@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
-from konstruct.semantics.ontology.nouns import singular, words
+_IRREGULAR = {
+    "people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index", "matrices": "matrix",
+    "criteria": "criterion", "leaves": "leave", "shelves": "shelf", "lives": "life", "quizzes": "quiz",
+    "heroes": "hero", "analyses": "analysis", "diagnoses": "diagnosis", "crises": "crisis",
+}  # fmt: skip
+_UNCHANGED = frozenset({"series", "species", "news", "alias", "canvas", "gas", "lens", "sms", "pos", "analytics"})
+_PLURALS = (
+    (r"(sku|menu|cpu|gpu|kpi|api|taxi|wiki|emoji|movie|cookie|calorie|\btie|\bpie|\bcache|niche|tranche)s", r"\1"),
+    (r"(status|\bbus|bonus|campus|census|virus|alias|canvas|\bgas|\blens|ss|x|zz|ch|sh)es", r"\1"),
+    (r"(..)ies", r"\1y"),
+    (r"(.[^siu])s", r"\1"),
+)
 
 # A short form that is also a word, such as `no`, or that has two usual readings, such as `prod`, is not listed.
 ABBREVIATIONS = {
@@ -55,6 +67,21 @@ SYNONYMS = {
     "tax": ("vat",),
 }
 _CONCEPTS = {word: folded for folded, others in SYNONYMS.items() for word in others}
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name).casefold())
+
+
+@lru_cache(maxsize=1 << 14)
+def singular(word: str) -> str:
+    if word in _IRREGULAR or word in _UNCHANGED:
+        return _IRREGULAR.get(word, word)
+    for plural, one in _PLURALS:
+        changed, count = re.subn(f"{plural}$", one, word)
+        if count:
+            return changed
+    return word
 
 
 @lru_cache(maxsize=1 << 16)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from konstruct.semantics.words import singular as singular
+from konstruct.semantics.words import words as words
+
 _LAYERS = frozenset(
     {"stg", "staging", "base", "src", "raw", "int", "intermediate", "dim", "fct", "fact", "mart", "rpt", "snap"}
     | {"seed", "tbl", "vw", "bronze", "silver", "gold"}
@@ -17,33 +20,6 @@ _SURE_ENDINGS = frozenset({"id", "key", "uuid", "guid", "pk", "sk"})
 # A phone number or a postal code identifies nothing, unless the relation is named for it.
 _WEAK_ENDINGS = frozenset({"code", "number", "no", "num", "nbr", "sku"})
 _EMPTY_STEMS = frozenset({"", "surrogate", "unique", "primary", "row", "record", "hash", "natural", "dbt_scd"})
-_IRREGULAR = {
-    "people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index", "matrices": "matrix",
-    "criteria": "criterion", "leaves": "leave", "shelves": "shelf", "lives": "life", "quizzes": "quiz",
-    "heroes": "hero", "analyses": "analysis", "diagnoses": "diagnosis", "crises": "crisis",
-}  # fmt: skip
-_UNCHANGED = frozenset({"series", "species", "news", "alias", "canvas", "gas", "lens", "sms", "pos", "analytics"})
-_PLURALS = (
-    (r"(sku|menu|cpu|gpu|kpi|api|taxi|wiki|emoji|movie|cookie|calorie|\btie|\bpie|\bcache|niche|tranche)s", r"\1"),
-    (r"(status|\bbus|bonus|campus|census|virus|alias|canvas|\bgas|\blens|ss|x|zz|ch|sh)es", r"\1"),
-    (r"(..)ies", r"\1y"),
-    (r"(.[^siu])s", r"\1"),
-)
-
-
-def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name).casefold())
-
-
-@lru_cache(maxsize=1 << 14)
-def singular(word: str) -> str:
-    if word in _IRREGULAR or word in _UNCHANGED:
-        return _IRREGULAR.get(word, word)
-    for plural, one in _PLURALS:
-        changed, count = re.subn(f"{plural}$", one, word)
-        if count:
-            return changed
-    return word
 
 
 def noun(name: str) -> str:
