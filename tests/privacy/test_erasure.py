@@ -60,12 +60,17 @@ def holdings(repo, ref="person", **options):
     return {holding.relation: holding for holding in repo.project.erasure(ref, **options).holdings}
 
 
-def test_each_condition_finds_the_persons_rows(market):
+def built(market, models):
     connection = duckdb.connect()
     for name in SEEDS:
         connection.execute(f"create table {name} as from read_csv(?)", [str(market.root / f"seeds/{name}.csv")])
-    for name, sql in MODELS.items():
+    for name, sql in models.items():
         connection.execute(f"create view {name} as {sql.replace('@', '')}")
+    return connection
+
+
+def test_each_condition_finds_the_persons_rows(market):
+    connection = built(market, MODELS)
 
     def rows(holding, others=False):
         where = " or ".join(key.condition for key in holding.keys if key.in_others_rows == others)
@@ -79,6 +84,62 @@ def test_each_condition_finds_the_persons_rows(market):
         **{"notes": [100], "remarks": [100], "tokens": [connection.execute("select md5('501')").fetchone()[0]]},
     }
     assert rows(found["people"], others=True) == [2]
+
+
+@pytest.mark.parametrize(
+    ("value", "own", "others"),
+    [
+        ("'p' || person_id", 1, 0),
+        ("max(distinct person_id)", 1, 0),
+        ("lag(person_id ignore nulls) over (order by person_id)", 0, 1),
+        ("person_id % 2", None, None),
+        ("list(person_id)", None, None),
+        ("sum(person_id) over ()", None, None),
+    ],
+)
+def test_a_condition_never_finds_someone_elses_row(market, value, own, others):
+    more = {"more": f"select {value} as k from @persons group by person_id"}
+    (key,) = holdings(market.models(**more))["more"].keys
+    if own is None:
+        assert key.condition is None
+    else:
+        rows = built(market, MODELS | more).execute(f"from more where {key.condition.replace(':key', '501')}")
+        assert (len(rows.fetchall()), key.in_others_rows) == (own + others, bool(others))
+
+
+@pytest.mark.parametrize(
+    ("column", "shops", "visits"), [("manager_id", [True], [False]), ("owner_id", [False], [False, True])]
+)
+def test_a_shop_does_not_make_its_visitors_rows_the_persons(market, column, shops, visits):
+    market.models(shops=f"select 1 as shop_id, 2 as {column}", visits="select 1 as visitor_id, 2 as shop_id")
+    key, person = "{name: shop_id, data_tests: [unique]}", link(column, "persons", "person_id")
+    links = link("visitor_id", "persons", "person_id"), link("shop_id", "shops", "shop_id")
+    described = f"[{{name: shops, columns: [{key}, {person}]}}, {{name: visits, columns: [{', '.join(links)}]}}]"
+    found = holdings(market.write({"models/t.yml": f"models: {described}"}))
+    assert [[key.in_others_rows for key in found[name].keys] for name in ("shops", "visits")] == [shops, visits]
+
+
+def test_other_ways_to_the_persons_rows(market):
+    more = {
+        "dim_persons": "select row_number() over (order by email desc) as person_key, person_id from @persons",
+        "facts": "select d.person_key from @orders join @dim_persons as d on buyer_id = person_id",
+        "typed": "select * from main.persons",
+        "mailed": "select person_id from @notes as n join @persons as p on lower(n.text) = p.email",
+    }
+    described = (
+        "models: [{name: dim_persons, columns: [{name: person_key, data_tests: [unique]}]},"
+        f" {{name: facts, columns: [{link('person_key', 'dim_persons', 'person_key')}]}}]\n"
+        "sources: [{name: up, schema: main, tables: [{name: tokens}]}]"
+    )
+    market.models(**more).write({"models/t.yml": described})
+    found = holdings(market)
+    assert found.keys() >= {"typed", "up.tokens"}
+    condition = found["facts"].keys[0].condition.replace(":key", "501")
+    assert built(market, MODELS | more).execute(f"from facts where {condition}").fetchall() == [(3,)]
+    assert (
+        market.project.erasure("person", levels=1).not_followed[-1]
+        == "notes.text, which mailed matches to persons.email"
+    )
 
 
 def test_the_map(market):

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from konstruct.analysis.diff.results import MarkChange
-from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.diff.sides import Sides, Version
 from konstruct.engine.config import ConfigError, SensitivitySettings
 from konstruct.engine.edition import Edition
+from konstruct.engine.naming import Target
 from konstruct.engine.sensitive.flow import Flow, flow_of
-from konstruct.engine.sensitive.marks import Column, Marks
+from konstruct.engine.sensitive.marks import Column, Marks, is_in_a_marked_folder
 from konstruct.engine.sensitive.spread import Spread
+from konstruct.engine.sensitive.tables import twins_of
+
+
+def _essence(version: Version) -> tuple[str, ...]:
+    """What a node keeps when it is renamed, even if its text is tidied on the way."""
+    node, outcome = version.node, version.outcome
+    if node.kind == "exposure":
+        extra = node.entry.extra if node.entry else {}
+        return (node.kind, *(str(extra.get(key)) for key in ("type", "owner", "url")), *outcome.parents)
+    return node.kind, outcome.signature or node.id
 
 
 @dataclass(eq=False)
@@ -21,20 +32,29 @@ class Spreads:
     sides: Sides
     old: Spread  # each under its own marks and settings
     new: Spread
+    unlisted: Spread | None = None  # the base with its own list of dbt projects, when the change edits that list
 
     @classmethod
     def of(cls, sides: Sides, old: Edition, new: Edition) -> Spreads:
         workspace, settings, earlier = sides.reader.workspace, sides.reader.config.sensitivity, SensitivitySettings()
+        unlisted = None
         with suppress(ConfigError):
             # Settings that git ignores are the same on both sides.
             is_ignored = workspace.config_in(new.tree).path is None
             config = workspace.config_in(old.tree)
             earlier = settings if is_ignored and config.path is None else config.sensitivity
-        return cls(sides, Spread.of(old, earlier), Spread.of(new, settings))
+            listed, own = config.dbt.projects, sides.reader.config
+            if (config.path or not is_ignored) and {project.path for project in listed} != {
+                project.path for project in own.dbt.projects
+            }:
+                reader = replace(sides.reader, config=replace(own, dbt=replace(own.dbt, projects=listed)), warnings=[])
+                unlisted = Spread.of(Edition(reader, old.tree), earlier)
+        return cls(sides, Spread.of(old, earlier), Spread.of(new, settings), unlisted)
 
     @property
     def has_marks(self) -> bool:
-        return bool(self.old.marks.columns or self.old.marks.relations or self.new.marks.columns)
+        sides = (side for side in (self.old, self.new, self.unlisted) if side)
+        return any(side.marks.columns or side.marks.relations for side in sides)
 
     @cached_property
     def strictest(self) -> SensitivitySettings:
@@ -42,10 +62,50 @@ class Spreads:
 
     @cached_property
     def _successors(self) -> dict[str, str]:
-        """A model's file that is only renamed is the same relation too."""
-        added = (pair.new for pair in self.sides.pairs if pair.new and not pair.old)
-        moved = {old.node.id: new.node.id for new in added if (old := self.sides.moved_from(new))}
+        """A model or an exposure that is only renamed is the same one too."""
+        removed = {_essence(pair.old): pair.old for pair in self.sides.pairs if pair.old and not pair.new}
+        moved = {}
+        for new in (pair.new for pair in self.sides.pairs if pair.new and not pair.old):
+            if old := self.sides.moved_from(new) or removed.pop(_essence(new), None):
+                moved[old.node.id] = new.node.id
         return moved | {key: node.id for key, node in self.sides.successors.items()}
+
+    @cached_property
+    def edited(self) -> set[str]:
+        """The nodes at the head that are new, or may read or store something else."""
+
+        def is_same(old: Version, new: Version) -> bool:
+            a, b = ((side.node.id, side.node.content, side.node.config, side.node.relation) for side in (old, new))
+            return a == b and (old.outcome is new.outcome or old.outcome == new.outcome)
+
+        return {p.new.node.id for p in self.sides.pairs if p.new and not (p.old and is_same(p.old, p.new))}
+
+    @cached_property
+    def _scope(self) -> set[str] | None:
+        """Under the same marks, only what an edit reaches can gain data. These are those, and all that they read."""
+        old, new = self.old, self.new
+        is_same = (old.settings, old.marks.columns, old.marks.policies) == (
+            new.settings,
+            new.marks.columns,
+            new.marks.policies,
+        )
+        if not is_same or any(pair.new is None and pair.latest.node.relation for pair in self.sides.pairs):
+            return None
+        twins = twins_of(new.edition) | twins_of(old.edition)
+        scope = self.sides.new.downstream([*self.edited, *twins, *(key for keys in twins.values() for key in keys)])
+        for reading in (self.sides.new, self.sides.old):
+            for project, node in reversed(list(reading.nodes())):
+                scope.update(project.outcome(node).parents if node.id in scope else [])
+        return scope
+
+    def is_held(self, relation: Target, name: str | None = None) -> bool:
+        """On both sides. A relation that the base lacks can only be named by the base's `holders`, or its folder."""
+        old, earlier = self.old, self.at_base(relation.id)
+        if not self.new.held(relation.id, name):
+            return False
+        if old.marks_on(earlier, name) or old.allows(relation):
+            return True
+        return is_in_a_marked_folder(old.edition, relation, old.settings)
 
     @cached_property
     def _predecessors(self) -> dict[str, str]:
@@ -66,22 +126,34 @@ class Spreads:
                 found.setdefault(self.at_head(column) if side is self.old else column, []).append((side, column))
         return found
 
-    def _flow(self, side: Spread, starts: Iterable[Column]) -> Flow:
+    def _flow(self, side: Spread, starts: Iterable[Column], within: Collection[str] | None = None) -> Flow:
         there = [(key, name) for key, name in starts if (found := side.relation(key)) is None or found.has(name)]
-        return flow_of(side.edition, there, self.strictest)
+        return flow_of(side.edition, there, self.strictest, within=within, guesses=True)
 
     @cached_property
     def before(self) -> Flow:
-        return self._flow(self.old, ((self.at_base(key), name) for key, name in self._starts))
+        return self._flow(self.old, self._starts_at_base(), self._scope)
 
     @cached_property
     def after(self) -> Flow:
-        return self._flow(self.new, self._starts)
+        return self._flow(self.new, self._starts, self._scope)
+
+    @cached_property
+    def whole_before(self) -> Flow:
+        """For a hook, which may read any relation."""
+        return self.before if self._scope is None else self._flow(self.old, self._starts_at_base())
+
+    @cached_property
+    def whole_after(self) -> Flow:
+        return self.after if self._scope is None else self._flow(self.new, self._starts)
+
+    def _starts_at_base(self) -> list[Column]:
+        return [(self.at_base(key), name) for key, name in self._starts]
 
     @cached_property
     def own_flow(self) -> Flow:
         """At the head, from its own marks alone."""
-        return self._flow(self.new, self.new.marks.columns)
+        return flow_of(self.new.edition, self.new.marks.columns, self.strictest)
 
     @cached_property
     def own_whole_flow(self) -> Flow:
@@ -106,7 +178,7 @@ class Spreads:
 
         def masked(side: Spread, policies: dict[Column, str]) -> Spread:
             marks = Marks({column: [] for column in policies}, policies=policies)
-            return replace(side, settings=self.strictest, marks=marks)
+            return replace(side, settings=self.strictest, marks=marks, within=self._scope)
 
         return masked(self.old, added | self.old.marks.policies), masked(self.new, self.new.marks.policies)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from konstruct.analysis.erasure.lookups import ITSELF, Lookup, alternatives, as_function
+from konstruct.analysis.erasure.lookups import ITSELF, Lookup, alternatives, as_function, keeps_keys_apart
 from konstruct.core.sql import terms
 from konstruct.core.sql.disclosure import Clarity
 from konstruct.core.sql.terms import STAR, Term
@@ -15,6 +15,7 @@ from konstruct.engine.config import SensitivitySettings
 from konstruct.engine.edition import Edition
 from konstruct.engine.sensitive.lineage import Lineage, lineage_of
 from konstruct.engine.sensitive.marks import Column
+from konstruct.engine.sensitive.tables import listed_columns, twins_of
 from konstruct.inputs.dbt.models import analyses_of
 
 _HOW = ("hashed", "transformed", "copy")  # a path is named after the first of these that it has
@@ -73,6 +74,10 @@ class Follower:
                 found.setdefault(parent, []).append(relation_id)
         return found
 
+    @cached_property
+    def twins(self) -> dict[str, list[str]]:
+        return twins_of(self.edition)
+
     def lineage(self, relation_id: str) -> Lineage:
         relation = self.edition.directory.by_id.get(relation_id)
         return lineage_of(relation, _NOTHING_STOPS) if relation else Lineage()
@@ -81,6 +86,11 @@ class Follower:
         """Whether its value is one of several rows', as that of MAX or LAG is."""
         parts = terms.walk(self._formulas_of(column), terms.value_args)
         return any(part.kind == terms.ANCHORED and part.text in ("groups", "window", "subquery") for part in parts)
+
+    def _is_a_neighbours(self, column: Column) -> bool:
+        """Whether its value is always that of another row."""
+        values = terms.walk(self._formulas_of(column), terms.value_args)
+        return any(part.kind == terms.CALL and part.text in ("LAG", "LEAD") for part in values)
 
     def _formulas_of(self, column: Column) -> list[Term]:
         relation = self.edition.directory.by_id[column[0]]
@@ -97,6 +107,7 @@ class Follower:
 
     def _sources(self, column: Column) -> Iterator[tuple[Column, Found]]:
         own = self.found[column]
+        yield from self._copies(column, [key for key, twins in self.twins.items() if column[0] in twins])
         for source, clarity in self.reads(column).items():
             for value, read in self._values_from(column, source, clarity):
                 function = as_function(value, *source) if value else ITSELF
@@ -106,19 +117,29 @@ class Follower:
                     lookup = own.lookup.upstream(function) if own.lookup and own.is_whole else None
                     yield source, own.after(column, clarity, lookup, is_whole=len(read) == 1)
 
+    def _copies(self, column: Column, tables: list[str]) -> Iterator[tuple[Column, Found]]:
+        """The same column under the other names that its table has."""
+        own = self.found[column]
+        for key in (key for key in tables if self.edition.directory.by_id[key].has(column[1])):
+            yield (key, column[1]), own.after(column, Clarity.COPIED, own.lookup, is_whole=True)
+
     def _readers(self, column: Column) -> Iterator[tuple[Column, Found]]:
         own = self.found[column]
-        home = self.edition.directory.by_id.get(column[0])
-        is_listed = home is not None and column[1] in home.shape.columns
+        relations = self.edition.directory.by_id
+        yield from self._copies(column, self.twins.get(column[0], []))
         for child in self.children.get(column[0], []):
+            is_listed = column[1] in listed_columns(relations[child], relations.get(column[0]))
             for name in dict.fromkeys([*self.lineage(child).columns, *([] if is_listed else [column[1]])]):
                 if name == STAR or (clarity := self.reads((child, name)).get(column)) is None:
                     continue
                 for value, read in self._values_from((child, name), column, clarity):
                     function = (as_function(value, *column) if value else ITSELF) if len(read) == 1 else None
+                    function = function if function and keeps_keys_apart(function) else None
                     known = own.lookup if own.is_whole else None
                     lookup = known.downstream(function, *column) if known and function else None
-                    yield (child, name), own.after(column, clarity, lookup, is_whole=function is not None)
+                    step = own.after(column, clarity, lookup, is_whole=function is not None)
+                    is_others = value is not None and self._is_a_neighbours((child, name))
+                    yield (child, name), replace(step, in_others_rows=step.in_others_rows or is_others)
 
     def reads(self, column: Column) -> dict[Column, Clarity]:
         """The columns whose values it carries, leaving out those that it only tests or counts."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from konstruct.analysis.erasure.following import Follower, Found
 from konstruct.analysis.erasure.results import ErasureKey, ErasureMap, Holding
+from konstruct.core.sql import terms
 from konstruct.engine.naming import Target
 from konstruct.engine.sensitive.marks import Column
 from konstruct.engine.sensitive.spread import Spread
+from konstruct.inputs.dbt.models import analyses_of
 
 
 def fill_in(result: ErasureMap, follower: Follower, spread: Spread) -> None:
@@ -41,6 +43,25 @@ def fill_in(result: ErasureMap, follower: Follower, spread: Spread) -> None:
             elif keyless.action != "none":
                 result.derived.append(keyless)
     result.holdings.sort(key=lambda each: (not each.keys, each.level))
+
+
+def joined_on_personal_data(result: ErasureMap, follower: Follower, spread: Spread) -> list[str]:
+    """A table that is matched to people by their address has their rows, though nothing declares that a key."""
+    flow, holding = spread.whole_flow, {each.relation_id for each in result.holdings}
+    notes = []
+    for key in dict.fromkeys(
+        child for each in result.holdings for child in follower.children.get(each.relation_id, [])
+    ):
+        relation = spread.edition.directory.by_id[key]
+        is_joined = any(column[0] in holding and flow.trails(column) for column in follower.lineage(key).references)
+        for analysis in analyses_of(relation.project, relation.node) if is_joined else []:
+            for test in terms.walk(terms.unpack(analysis.terms)):
+                sides = [list(terms.columns_in(side)) for side in test.args] if test.text == "=" else []
+                if test.kind == terms.OPERATOR and [len(side) for side in sides] == [1, 1]:
+                    (own,), (other,) = sorted(sides, key=lambda side: side[0][0] not in holding)
+                    if own[0] in holding and flow.trails(own) and other[0] not in holding:
+                        notes.append(f"{spread.label(other)}, which {relation.label} matches to {spread.label(own)}")
+    return list(dict.fromkeys(notes))
 
 
 def _holding(spread: Spread, relation_id: str, keys: list[ErasureKey], level: int, path: list[str]) -> Holding:

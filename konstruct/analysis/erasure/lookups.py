@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from konstruct.core.sql import printing, terms
+from konstruct.core.sql.disclosure import Clarity, clarity_of
 from konstruct.core.sql.terms import Term
 
 # No SQL holds this character, so it can mark the place of a value in printed text.
@@ -15,6 +17,11 @@ _LARGEST_FORMULA = 100
 _CHOOSING = frozenset({"COALESCE", "MIN", "MAX", "ANY_VALUE", "FIRST", "LAST", "MODE", "GREATEST", "LEAST"})
 _CHOOSING_THE_FIRST = frozenset(
     {"NULLIF", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "MIN_BY", "MAX_BY", "ARG_MAX", "ARG_MIN"}
+)
+_MODIFIERS = ("{} OVER", "{} FILTER", "{} ORDER BY", "{} IGNORE NULLS", "{} RESPECT NULLS", "DISTINCT {}")
+# Beside hashes, casts and the like, these give each key a value of its own.
+_ONE_TO_ONE = re.compile(
+    r"[-+*]|\|\||-\{\}|CONCAT(_WS)?|(TO_)?(VAR)?CHAR|TO_NUMBER|REVERSE|LPAD|.*(HEX|BASE64|UUID|TOKEN|ENCODE).*"
 )
 
 Part = tuple[str, str]  # ("sql", text), ("relation", id) or ("key", "")
@@ -80,13 +87,28 @@ def alternatives(formula: Term) -> list[Term]:
 
 
 def _choices(term: Term) -> tuple[Term, ...]:
+    if term.kind == terms.ANCHORED and term.text in ("groups", "window", "elements"):
+        call = term.args[0]
+        while call.kind == terms.FORM and call.text.startswith(_MODIFIERS):
+            call = call.args[0]
+        # A sum or a list of keys is none of them.
+        if term.text == "elements" or (call.kind == terms.CALL and not _choices(call)):
+            return ()
     if term.kind in (terms.ROLE, terms.ANCHORED, terms.BRANCHES, terms.EITHER):
         return terms.value_args(term)
     if term.kind == terms.CALL:
         return term.args if term.text in _CHOOSING else term.args[:1] if term.text in _CHOOSING_THE_FIRST else ()
     if term.kind == terms.FORM and term.text.startswith("CASE WHEN"):
         return term.args[1::2] + (term.args[-1:] if len(term.args) % 2 else ())
-    return term.args[:1] if term.kind == terms.FORM and term.text.startswith(("{} OVER", "{} FILTER")) else ()
+    return term.args[:1] if term.kind == terms.FORM and term.text.startswith(_MODIFIERS) else ()
+
+
+def keeps_keys_apart(function: Term) -> bool:
+    """`id % 10` is the same for many people, so it finds no one person's rows."""
+    return all(
+        not part.args or clarity_of(part) in (Clarity.HASHED, Clarity.TIDIED) or _ONE_TO_ONE.fullmatch(part.text)
+        for part in terms.walk([function])
+    )
 
 
 def as_function(value: Term, relation: str, column: str) -> Term | None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import time
 from dataclasses import dataclass, field, replace
 
 from konstruct.analysis.erasure.following import Follower, Found
-from konstruct.analysis.erasure.holdings import fill_in
+from konstruct.analysis.erasure.holdings import fill_in, joined_on_personal_data
 from konstruct.analysis.erasure.lookups import Among, Lookup
 from konstruct.analysis.erasure.results import ErasureMap
 from konstruct.core.errors import QueryError
@@ -20,6 +21,12 @@ from konstruct.engine.sensitive.spread import Spread
 from konstruct.semantics.ontology import Entity, Key, Ontology, derive
 from konstruct.semantics.ontology.keys import SCOPES
 
+# A column that says who dealt with a row, and not whose it is.
+_ROLE = re.compile(
+    r"(^|_)(manager|supervisor|assignee|approver|referrer|sales_rep"
+    r"|(approved|assigned|closed|deleted|handled|invited|managed|modified|referred|reviewed|updated)_(by|to))(_|$)"
+)
+
 
 def erasure(edition: Edition, ref: str, levels: int = 3) -> ErasureMap:
     if levels < 0:
@@ -32,6 +39,7 @@ def erasure(edition: Edition, ref: str, levels: int = 3) -> ErasureMap:
     search.run(start, entity, levels)
     result = ErasureMap(ref, spread.label(start), entity.name if entity else None, not_followed=search.not_followed)
     fill_in(result, search.follower, spread)
+    result.not_followed += joined_on_personal_data(result, search.follower, spread)
     return replace(result, seconds=time.perf_counter() - started)
 
 
@@ -104,6 +112,8 @@ class _Search:
         for key in self.keys(entity) if entity else []:
             follower.follow(key, replace(found.get(key) or replace(first, via=start), how="key"))
         waiting = self.references()
+        for _, to in waiting:
+            self._follow_second_key(to, entity)
         while ready := [(own, to) for own, to in waiting if to in found and found[to].level == first.level]:
             waiting = [pair for pair in waiting if pair not in ready]
             for own, to in ready:
@@ -111,8 +121,31 @@ class _Search:
                     # A customer's `referred_by` names the person in someone else's row.
                     is_peer = own not in found and entity is not None and self.entity_in(own[0]) is entity
                     step = replace(found[to], how="foreign key", via=to, refers=True)
-                    others = is_peer or (own in found and found[own].in_others_rows)
+                    others = found[own].in_others_rows if own in found else is_peer or self._is_others(own, to)
                     follower.follow(own, replace(step, in_others_rows=others))
+
+    def _follow_second_key(self, key: Column, entity: Entity | None) -> None:
+        """A key that rows refer to, beside the one that was found and not computed from it, as a row number is."""
+        found = self.follower.found
+        beside = (c for c, each in found.items() if c[0] == key[0] and each.how == "key" and not each.in_others_rows)
+        if key not in found and (known := next(beside, None)) and found[known].entity == (entity and entity.name):
+            self.follower.follow(key, replace(found[known], via=known, lookup=self._owned_lookup(key, [known])))
+
+    def _is_others(self, own: Column, to: Column) -> bool:
+        """Whether a foreign key is in rows that are not the person's."""
+        found = self.follower.found
+        if found[to].level == 0:
+            role = _ROLE.search(own[1])
+            return role is not None and role[2] != found[to].entity
+
+        def persons_keys(relation_id: str) -> set[str]:
+            return {
+                c[1] for c, each in found.items() if c[0] == relation_id and not (each.level or each.in_others_rows)
+            }
+
+        # An order in a seller's shop says whose it is, under another name than the shop does.
+        here, there = persons_keys(own[0]), persons_keys(to[0])
+        return bool(here and there and here.isdisjoint(there))
 
     def _belongs(self, column: Column, found: Found) -> bool:
         """Whether the rows that a column finds are the person's. A product's `last_buyer_id` does not make it one."""

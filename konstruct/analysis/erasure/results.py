@@ -53,9 +53,7 @@ class ErasureMap(Result):
     seconds: float = 0.0
     derived: list[Holding] = field(default_factory=list)  # stored, computed from those rows, with no key or mark
     uncertain: list[Holding] = field(default_factory=list)  # they read a holding, and their lineage is not known
-    not_followed: list[str] = field(
-        default_factory=list
-    )  # owned entities past `levels`, or with a key of several columns
+    not_followed: list[str] = field(default_factory=list)  # where more of the person's rows may be
 
     def actions(self) -> dict[str, int]:
         counts = Counter(holding.action for holding in self.holdings)

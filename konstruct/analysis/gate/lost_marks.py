@@ -23,6 +23,8 @@ def lost_marks(spreads: Spreads) -> Iterator[Finding]:
         is_there = relation is not None and relation.has(column[1])
         heirs = [column] if is_there else _heirs(spreads, marked)
         for mark in {mark.sensitivity: mark for mark in marks}.values():
+            if is_there and any(own.sensitivity == mark.sensitivity for own in new.marks.columns.get(column, [])):
+                continue
             # A mark that moves to where the data comes from, or to another file, is not lost.
             flow = spreads.own_flow if is_there else spreads.own_whole_flow
             if bare := [heir for heir in heirs if mark.sensitivity not in new.kinds(flow.trails(heir))]:
@@ -35,15 +37,29 @@ def lost_marks(spreads: Spreads) -> Iterator[Finding]:
             yield _finding(spreads, relation_id, marks[0], [])
 
 
+def dropped_projects(spreads: Spreads) -> Iterator[Finding]:
+    """Both sides are read with the head's list of projects, so one that leaves the list would take its marks unseen."""
+    base, head = spreads.unlisted, spreads.sides.new
+    listed = {project.root.folder for project in head.projects}
+    for project in base.edition.reading.projects if base else []:
+        is_dropped = project.root.folder not in listed and project.root.project_file in head.tree.files
+        if base and is_dropped and not base.whole_flow.relations.keys().isdisjoint(project.nodes):
+            message = f"{project.root.name} has sensitive data, and is no longer among the projects that are checked"
+            fix = "List it under [dbt] `projects` again, or waive this finding."
+            fingerprint = digest(REMOVED, project.root.folder)[:12]
+            yield Finding(REMOVED, message, spreads.sides.reader.config.path, fix, 1, fingerprint)
+
+
 def _heirs(spreads: Spreads, gone: Column) -> list[Column]:
     """Where the data of a marked column that the change removes or renames now is."""
     old, new = spreads.old, spreads.new
     originals = {spreads.at_head(column) for column, marked in old.originals.items() if gone in marked}
     heirs = [
         column
-        for column, trails in spreads.after.columns()
+        for column, trails in spreads.whole_after.columns()
         if not originals.isdisjoint(trails)
         and column not in originals
+        and column not in spreads.whole_after.guessed
         and _is_new_or_was_reached(spreads, column, gone)
     ]
     # A column of a seed or a source has no original. It was renamed if its readers now read a new one beside it.
@@ -58,7 +74,7 @@ def _heirs(spreads: Spreads, gone: Column) -> list[Column]:
 
 def _is_new_or_was_reached(spreads: Spreads, column: Column, gone: Column) -> bool:
     earlier = spreads.at_base(column[0]), column[1]
-    return gone in spreads.old.flow.trails(earlier) or not spreads.before.trails(earlier)
+    return gone in spreads.old.flow.trails(earlier) or not spreads.whole_before.trails(earlier)
 
 
 def _finding(spreads: Spreads, marked: Column | str, mark: Mark, heirs: list[Column]) -> Finding:

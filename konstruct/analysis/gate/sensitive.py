@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from konstruct.analysis.diff.marks import Spreads
-from konstruct.analysis.gate.lost_marks import lost_marks
+from konstruct.analysis.gate.lost_marks import dropped_projects, lost_marks
 from konstruct.analysis.gate.results import Finding, Verdicts
+from konstruct.analysis.gate.unfollowed import MOVED, doubts, stored_by_hooks
 from konstruct.core.memo import digest
 from konstruct.core.names import joined
 from konstruct.core.sql.disclosure import Clarity
@@ -19,7 +20,6 @@ from konstruct.engine.sensitive.flow import Trails
 from konstruct.engine.sensitive.marks import Column
 from konstruct.engine.sensitive.spread import clearest_start, transform_of
 
-MOVED = "sensitive-data-moved"
 COPIED = "masked-column-copied"
 _ALLOW = "To allow it, first commit {} to `holders` under [sensitivity] as a change of its own, or waive this finding."
 
@@ -29,7 +29,8 @@ Load = dict[Column, Clarity]
 
 def check_sensitive_data(spreads: Spreads, found: Verdicts) -> None:
     found.findings += [*_moved_columns(spreads), *_uncertain(spreads), *_exposures(spreads), *_copies(spreads)]
-    found.findings += lost_marks(spreads)
+    found.findings += [*stored_by_hooks(spreads), *lost_marks(spreads), *dropped_projects(spreads)]
+    found.notices += doubts(spreads)
 
 
 def _load(trails: Trails) -> Load:
@@ -47,13 +48,13 @@ def _load_at_base(spreads: Spreads, *columns: Column) -> Load:
 def _is_more(spreads: Spreads, trails: Trails, had: Load) -> bool:
     """Only the columns that data first comes from count: those on the way change with any refactoring."""
     first = {start: clarity for start, clarity in _load(trails).items() if len(spreads.after.trails(start)) == 1}
-    return any(start not in had or clarity > had[start] for start, clarity in (first or _load(trails)).items())
 
+    def was_there(start: Column, clarity: Clarity) -> bool:
+        # When a marked column is loaded from somewhere else, those that had its data gain none.
+        marked = [] if spreads.was_start(start) else spreads.new.originals.get(start, [])
+        return any(same in trails and same in had and clarity <= had[same] for same in (start, *marked))
 
-def _is_held(spreads: Spreads, relation: Target, name: str | None = None) -> bool:
-    """On both sides. A relation that the base lacks can only be named by the base's `holders`."""
-    was_held = spreads.old.marks_on(spreads.at_base(relation.id), name) or spreads.old.allows(relation)
-    return bool(was_held and spreads.new.held(relation.id, name))
+    return not all(was_there(start, clarity) for start, clarity in (first or _load(trails)).items())
 
 
 def _finding(spreads: Spreads, rule: str, relation: Target, message: str, fix: str, *identity: object) -> Finding:
@@ -66,13 +67,15 @@ def _moved_columns(spreads: Spreads) -> Iterator[Finding]:
     new = spreads.new
     for relation_id, columns in spreads.after.relations.items():
         relation = new.relation(relation_id)
-        if relation is None or not new.is_built(relation_id):
+        is_as_it_was = relation_id not in spreads.edited and columns == spreads.before.relations.get(relation_id)
+        if relation is None or is_as_it_was or not new.is_built(relation_id):
             continue
         moved = {
             name: trails
             for name, trails in columns.items()
             if _is_more(spreads, trails, _load_at_base(spreads, *_forerunners(spreads, relation, name)))
-            and not _is_held(spreads, relation, name)
+            and (relation_id, name) not in spreads.after.guessed
+            and not spreads.is_held(relation, name)
             and not _is_only_being_marked(spreads, (relation_id, name), trails)
         }
         if moved:
@@ -93,6 +96,10 @@ def _forerunners(spreads: Spreads, relation: Target, name: str) -> list[Column]:
     earlier = spreads.at_base(relation.id)
     if (was := spreads.old.relation(earlier)) and was.node.materialized == "ephemeral":
         return []
+    # A holder that is renamed or moved out of its permission takes the data somewhere new.
+    is_moved = was is not None and (earlier, was.node.path) != (relation.id, relation.node.path)
+    if is_moved and spreads.old.held(earlier) and not spreads.new.held(relation.id, name):
+        return []
     had = spreads.before.relations.get(earlier, {})
     return [(earlier, other) for other in ([name] if name in had else had) if other == name or not relation.has(other)]
 
@@ -101,6 +108,10 @@ def _is_only_being_marked(spreads: Spreads, column: Column, trails: Trails) -> b
     """A new column that is sensitive only because the change says so. Left unmarked, it would have passed."""
     if column not in spreads.new.marks.columns:
         return False
+    # So is one that stages a source which the change adds, with the marks on both.
+    is_new = all(spreads.old.relation(spreads.at_base(key)) is None for key, _ in trails)
+    if is_new and all(trail.previous in (None, start) for start, trail in trails.items()):
+        return not any(map(spreads.was_start, trails))
     return all(spreads.new.originals.get(start) == [column] and not spreads.was_start(start) for start in trails)
 
 
@@ -109,6 +120,9 @@ def _described(spreads: Spreads, column: Column, trails: Trails) -> str:
     start = clearest_start(marked or {s: trail for s, trail in trails.items() if s != column} or trails)
     verb = {"direct": "copies", "pseudonymised": "is a hash of"}.get(transform_of({start: trails[start]}))
     text = f"{spreads.new.label(column)} {verb or 'is computed from'} {spreads.new.label(start)}"
+    if guessed := [step for step in spreads.after.path(start, column) if step in spreads.after.guessed]:
+        own, through, first = map(spreads.new.label, (column, guessed[-1], start))
+        text = f"{own} comes from {through}, which may be {first}"
     return text if spreads.is_marked(start) else f"{text} (as {spreads.marked_copy(start)} does, which is marked)"
 
 
@@ -118,7 +132,7 @@ def _uncertain(spreads: Spreads) -> Iterator[Finding]:
         read = spreads.before.uncertain.get(earlier, [])
         had = _load_at_base(spreads, *((source, name) for source in read for name in spreads.before.relations[source]))
         more = [s for s in sources if any(_is_more(spreads, t, had) for t in spreads.after.relations[s].values())]
-        if more and not _is_held(spreads, relation):
+        if more and not spreads.is_held(relation):
             kinds = joined(spreads.kinds(start for source in more for start in spreads.after.starts_in(source)))
             message = (
                 f"{relation.label} is not marked to hold {kinds} data, and may now have some: it reads "
@@ -133,7 +147,7 @@ def _exposures(spreads: Spreads) -> Iterator[Finding]:
     for exposure, shown in spreads.new.exposures(spreads.after):
         had = _load_at_base(spreads, *before.get(spreads.at_base(exposure.id), {}))
         more = {column: trails for column, trails in shown.items() if _is_more(spreads, trails, had)}
-        if more and not _is_held(spreads, exposure):
+        if more and not spreads.is_held(exposure):
             kinds = joined(spreads.kinds(start for trails in more.values() for start in trails))
             labels = joined([spreads.new.label(column) for column in more], 4)
             message = f"the exposure {exposure.label} is not marked to hold {kinds} data, and now reads {labels}"
@@ -143,12 +157,17 @@ def _exposures(spreads: Spreads) -> Iterator[Finding]:
 
 def _copies(spreads: Spreads) -> Iterator[Finding]:
     old, new = spreads.under_every_policy()
+
+    def is_same(was: Column, now: Column) -> bool:
+        """The masked column may be renamed or moved, along with its policy."""
+        is_gone = spreads.at_head(was) not in new.marks.policies
+        return spreads.at_head(was) == now or (is_gone and old.marks.policies[was] == new.marks.policies[now])
+
     for copy, source in new.unmasked.items():
         relation = new.edition.directory.by_id[copy[0]]
         forerunners = _forerunners(spreads, relation, copy[1])
-        if not any(
-            column in old.unmasked and spreads.at_head(old.unmasked[column]) == source for column in forerunners
-        ):
+        copied = [old.unmasked[column] for column in forerunners if column in old.unmasked]
+        if not any(is_same(was, source) for was in copied):
             message = (
                 f"{new.label(copy)} stores {new.label(source)} in clear, and the masking policy "
                 f"{new.marks.policies[source]} does not follow a copy"

@@ -18,7 +18,7 @@ from konstruct.core.errors import QueryError
 from konstruct.core.graph import column_id
 from konstruct.engine.edition import Edition
 from konstruct.engine.naming import Target
-from konstruct.engine.sensitive.flow import Flow
+from konstruct.engine.sensitive.flow import Flow, flow_of
 from konstruct.engine.sensitive.marks import Column
 from konstruct.engine.sensitive.spread import Spread, clearest_start, transform_of
 
@@ -49,6 +49,7 @@ def everything_in(spread: Spread) -> Sensitivity:
         for own, sources in spread.whole_flow.uncertain.items()
         for source in sources
     ]
+    result.uncertain += _past_the_uncertain(spread) if result.uncertain else []
     for exposure, shown in spread.exposures(flow):
         found = kinds(start for trails in shown.values() for start in trails)
         labels, ids = [label(column) for column in shown], [column_id(*column) for column in shown]
@@ -57,6 +58,18 @@ def everything_in(spread: Spread) -> Sensitivity:
             ExposureFlow(exposure.label, exposure.id, found, labels, ids, spread.held(exposure.id), path)
         )
     return result
+
+
+def _past_the_uncertain(spread: Spread) -> list[Uncertain]:
+    """The relations that read, from an uncertain one, a column with the name of a sensitive one."""
+    known, flow = spread.whole_flow, flow_of(spread.edition, spread.originals, spread.settings, guesses=True)
+    reads: dict[tuple[str, str], list[Column]] = {}
+    for column, trails in flow.columns():
+        for start, trail in trails.items():
+            if trail.previous and not known.trails(column) and column[0] not in known.uncertain:
+                reads.setdefault((column[0], trail.previous[0]), []).append(start)
+    label = spread.label
+    return [Uncertain(label(own), label(read), spread.kinds(starts), own) for (own, read), starts in reads.items()]
 
 
 def _column(spread: Spread, flow: Flow, column: Column) -> SensitiveColumn:

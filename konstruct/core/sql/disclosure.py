@@ -112,7 +112,7 @@ class _Walker:
             yield term.args[0], place.at_most(Clarity.TRANSFORMED)
             yield from ((arg, place.at_most(Clarity.HINTED)) for arg in term.args[1:])
         elif term.text not in _SNAPSHOT_CLOCKS:
-            place = place.at_most(_clarity(term))._replace(may_be_a_row=term.text in _WHOLE_ROW_READERS)
+            place = place.at_most(clarity_of(term))._replace(may_be_a_row=term.text in _WHOLE_ROW_READERS)
             if not place.stopped_by and (name := self._sanitiser(term)):
                 place = place._replace(stopped_by=f"a sanitiser ({name})")
             yield from ((arg, place) for arg in term.args)
@@ -165,7 +165,8 @@ def _is_test(term: Term) -> bool:
     return is_choice or (term.kind == terms.FORM and bool(_PREDICATE.match(term.text)))
 
 
-def _clarity(term: Term) -> Clarity:
+def clarity_of(term: Term) -> Clarity:
+    """How much one call or operator shows of its arguments."""
     if term.kind == terms.CALL:
         name = term.text.rpartition(".")[2]
         if _HASH.fullmatch(name):

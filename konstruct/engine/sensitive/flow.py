@@ -13,6 +13,7 @@ from konstruct.engine.edition import Edition
 from konstruct.engine.naming import Target
 from konstruct.engine.sensitive.lineage import Lineage, lineage_of, upstream_of
 from konstruct.engine.sensitive.marks import Column, Marks
+from konstruct.engine.sensitive.tables import listed_columns, twins_of
 
 
 class Trail(NamedTuple):
@@ -31,6 +32,7 @@ class Flow:
     stopped: dict[tuple[Column, Column], str] = field(default_factory=dict)  # a column, what it reads, and by what
     references: list[tuple[str, Column]] = field(default_factory=list)
     uncertain: dict[str, list[str]] = field(default_factory=dict)  # a relation, and those that may have fed it some
+    guessed: set[Column] = field(default_factory=set)  # those that only a name suggests
 
     def trails(self, column: Column) -> Trails:
         return self.relations.get(column[0], {}).get(column[1], {})
@@ -49,20 +51,67 @@ class Flow:
         return path[::-1]
 
 
-def flow_of(edition: Edition, starts: Collection[Column], settings: SensitivitySettings) -> Flow:
+def flow_of(
+    edition: Edition,
+    starts: Collection[Column],
+    settings: SensitivitySettings,
+    *,
+    within: Collection[str] | None = None,
+    guesses: bool = False,
+) -> Flow:
+    """`within` limits it to some relations, and must hold all that is upstream of them.
+
+    With `guesses`, a relation whose lineage is not known is taken to pass each column on under its name.
+    """
     flow = Flow()
     by_relation: dict[str, list[str]] = {}
     for relation_id, name in starts:
         by_relation.setdefault(relation_id, []).append(name)
-    relations = edition.directory.by_id if starts else {}
+    relations, twins = (edition.directory.by_id, twins_of(edition)) if starts else ({}, {})
     # A table that SQL names in full, and that the project does not declare, can be a start and nothing else.
-    for relation_id in (*(key for key in by_relation if key not in relations), *relations):
-        if names := by_relation.get(relation_id):
-            flow.relations[relation_id] = {name: {(relation_id, name): Trail(Clarity.COPIED, None)} for name in names}
-        relation = relations.get(relation_id)
-        if relation is not None and relation.node.kind != "exposure":
-            _follow(flow, relation, relations, settings)
+    order = [key for key in by_relation if key not in relations]
+    order += [key for key in relations if within is None or key in within]
+    has_grown = True
+    # No ref orders a source after the model that builds its table, so that takes another round.
+    while has_grown:
+        flow.references.clear()
+        for relation_id in order:
+            for name in by_relation.get(relation_id, []):
+                trails = flow.relations.setdefault(relation_id, {}).setdefault(name, {})
+                trails[relation_id, name] = Trail(Clarity.COPIED, None)
+            relation = relations.get(relation_id)
+            if relation is not None and relation.node.kind != "exposure":
+                _follow(flow, relation, relations, settings)
+                if guesses and relation_id in flow.uncertain:
+                    _guess(flow, relation, lineage_of(relation, settings))
+        copies = [
+            ((twin, name), (key, name))
+            for key in twins
+            for name in flow.relations.get(key, {})
+            for twin in twins[key]
+            if relations[twin].has(name)
+        ]
+        has_grown = bool([copy for copy, source in copies if _carry(flow, copy, source, Clarity.COPIED)])
     return flow
+
+
+def _carry(flow: Flow, column: Column, source: Column, most: Clarity) -> bool:
+    """Gives `column` the data of `source`, and says whether that added any."""
+    trails, has_grown = flow.relations.setdefault(column[0], {}).setdefault(column[1], {}), False
+    for start, trail in list(flow.trails(source).items()):
+        clarity = min(trail.clarity, most)
+        if start not in trails or clarity > trails[start].clarity:
+            trails[start], has_grown = Trail(clarity, source), True
+    return has_grown
+
+
+def _guess(flow: Flow, relation: Target, lineage: Lineage) -> None:
+    own_id = relation.node.id
+    for parent in flow.uncertain[own_id]:
+        for name in flow.relations[parent]:
+            if relation.has(name) and not lineage.columns.get(name):
+                flow.guessed |= set() if flow.trails((own_id, name)) else {(own_id, name)}
+                _carry(flow, (own_id, name), (parent, name), Clarity.TRANSFORMED)
 
 
 def _follow(flow: Flow, relation: Target, relations: Mapping[str, Target], settings: SensitivitySettings) -> None:
@@ -72,7 +121,7 @@ def _follow(flow: Flow, relation: Target, relations: Mapping[str, Target], setti
         return
     lineage = lineage_of(relation, settings)
     # An incremental model may read its own columns, so this goes round until nothing is added.
-    while _spread(flow, own_id, lineage, relations) and relation.node.keeps_rows:
+    while _spread(flow, relation, lineage, relations) and relation.node.keeps_rows:
         pass
     carried = {
         (read.relation, read.column) for name in flow.relations.get(own_id, {}) for read in lineage.reads_of(name)
@@ -92,26 +141,25 @@ def _follow(flow: Flow, relation: Target, relations: Mapping[str, Target], setti
 
 def _is_unsure(read: Read, relations: Mapping[str, Target]) -> bool:
     """A column that is read by its position, or a name that may be the whole row, of a relation not fully known."""
-    is_listed = read.relation in relations and read.column in relations[read.relation].shape.columns
-    return not is_listed and not read.stopped_by and (read.may_be_a_row or read.column.startswith("$"))
+    is_odd = not read.stopped_by and (read.may_be_a_row or read.column.startswith("$"))
+    home = relations.get(read.relation)
+    return is_odd and (home is None or read.column not in home.shape.columns)
 
 
-def _spread(flow: Flow, own_id: str, lineage: Lineage, relations: Mapping[str, Target]) -> bool:
+def _spread(flow: Flow, relation: Target, lineage: Lineage, relations: Mapping[str, Target]) -> bool:
     has_grown = False
-    for name, read in list(_sensitive_reads(flow, lineage, relations)):
-        source = read.relation, read.column
+    for name, read in list(_sensitive_reads(flow, relation, lineage, relations)):
+        column, source = (relation.node.id, name), (read.relation, read.column)
         if read.stopped_by:
-            flow.stopped.setdefault(((own_id, name), source), read.stopped_by)
-            continue
-        trails = flow.relations.setdefault(own_id, {}).setdefault(name, {})
-        for start, trail in list(flow.trails(source).items()):
-            clarity = min(trail.clarity, read.clarity)
-            if start not in trails or clarity > trails[start].clarity:
-                trails[start], has_grown = Trail(clarity, source), True
+            flow.stopped.setdefault((column, source), read.stopped_by)
+        else:
+            has_grown |= _carry(flow, column, source, read.clarity)
     return has_grown
 
 
-def _sensitive_reads(flow: Flow, lineage: Lineage, relations: Mapping[str, Target]) -> Iterator[tuple[str, Read]]:
+def _sensitive_reads(
+    flow: Flow, relation: Target, lineage: Lineage, relations: Mapping[str, Target]
+) -> Iterator[tuple[str, Read]]:
     for name, reads in lineage.columns.items():
         for read in (read for read in reads if read.relation in flow.relations):
             sensitive = flow.relations[read.relation]
@@ -119,7 +167,7 @@ def _sensitive_reads(flow: Flow, lineage: Lineage, relations: Mapping[str, Targe
                 yield from [(name, read)] if read.column in sensitive else []
                 continue
             # The known columns of a relation were read by name, so a star stands for the others.
-            known = relations[read.relation].shape.columns if read.relation in relations else {}
+            known = listed_columns(relation, relations.get(read.relation))
             for column in (column for column in sensitive if column not in known):
                 if name != STAR:
                     yield name, read._replace(column=column)

@@ -11,7 +11,8 @@ from konstruct.core.sql.terms import STAR
 from konstruct.engine.config import SensitivitySettings
 from konstruct.engine.naming import Target
 from konstruct.engine.sensitive.marks import Column
-from konstruct.inputs.dbt.models import analyses_of
+from konstruct.engine.sensitive.tables import names_a_table_in_a_string
+from konstruct.inputs.dbt.models import analyses_of, sql_of
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Lineage:
     columns: dict[str, list[Read]] = field(default_factory=dict)  # `*` has the reads of a star over unknown columns
     absent: list[str] = field(default_factory=list)  # the names that the star leaves out
     references: list[Column] = field(default_factory=list)  # those that only choose its rows
-    is_guess: bool = False  # whether columns of a union were matched by name, for want of their positions
+    is_guess: bool = False  # whether a union's columns were matched by name, or a table is named in a string
 
     def reads_of(self, name: str) -> list[Read]:
         if name in self.columns or name in self.absent:
@@ -34,7 +35,7 @@ def lineage_of(relation: Target, settings: SensitivitySettings) -> Lineage:
         return Lineage({name: [Read(seed, name, Clarity.COPIED) for seed in outcome.parents] for name in names})
     if not outcome.analyses:
         return Lineage()
-    key = f"disclosure {digest(outcome.analyses, settings.sanitisers, settings.k)}"
+    key = f"disclosure {digest(outcome.analyses, outcome.parents, settings.sanitisers, settings.k)}"
     return project.memo.remember(key, Lineage, lambda: _worked_out(relation, settings))
 
 
@@ -47,6 +48,8 @@ def _worked_out(relation: Target, settings: SensitivitySettings) -> Lineage:
         lineage.absent = lineage.absent or analysis.absent
         lineage.references = list(dict.fromkeys([*lineage.references, *analysis.references]))
         lineage.is_guess |= any("union" in gap for gap in analysis.gaps)
+        if not set(analysis.relations) >= set(relation.project.outcome(relation.node).parents):
+            lineage.is_guess |= names_a_table_in_a_string(sql_of(relation.project, relation.node))
     return lineage
 
 

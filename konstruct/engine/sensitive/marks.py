@@ -14,6 +14,7 @@ from konstruct.engine.binding import bind
 from konstruct.engine.config import SensitivitySettings
 from konstruct.engine.edition import Edition
 from konstruct.engine.naming import Target
+from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.nodes import RELATION_KINDS, DbtNode
 from konstruct.inputs.dbt.packages import as_dict, as_list
 from konstruct.inputs.dbt.project import DbtProject
@@ -62,7 +63,7 @@ def marks_of(edition: Edition, settings: SensitivitySettings) -> Marks:
     for term in edition.glossary.terms:
         for target in bind(edition.directory, term).targets if term.sensitivity else []:
             marks.add(target, Mark(str(term.sensitivity), f"the term '{term.name}'", term.path, term.line))
-    patterns = (*BUILT_IN_TAGS, *map(_plain, settings.tags))
+    patterns = _patterns(settings)
     for project, node in edition.reading.nodes():
         has_labels = node.labels_columns or node.config.get("meta") or node.config.get("tags")
         if has_labels and (node.kind in RELATION_KINDS or node.kind == "exposure"):
@@ -74,15 +75,32 @@ def marks_of(edition: Edition, settings: SensitivitySettings) -> Marks:
     return marks
 
 
+def _patterns(settings: SensitivitySettings) -> tuple[str, ...]:
+    return (*BUILT_IN_TAGS, *map(_plain, settings.tags))
+
+
+def is_in_a_marked_folder(edition: Edition, relation: Target, settings: SensitivitySettings) -> bool:
+    """Whether this edition's dbt_project.yml would mark a relation of another edition."""
+    node, root = relation.node, relation.project.root
+    specs = (project.root.spec for project in edition.reading.projects if project.root.name == root.name)
+    config = configs.merged(layer for spec in specs for layer in configs.from_project(spec, node.kind, node.fqn))
+    return any(_labelled(as_dict(config.get("meta")), as_list(config.get("tags")), _patterns(settings)))
+
+
 def _add_dbt_marks(marks: Marks, relation: Target, patterns: tuple[str, ...], path: str) -> None:
-    node = relation.node
+    node, project = relation.node, relation.project
+
+    def rendered(value: Any) -> Any:
+        return project.renderer(project.packages[node.package]).lenient(value) if "{{" in str(value) else value
+
     for kind, by in _labelled(as_dict(node.config.get("meta")), as_list(node.config.get("tags")), patterns):
         marks.add(relation, Mark(kind, by, path))
     for spec in node.entry.columns if node.labels_columns and node.entry else []:
         # A field of a struct is read through its column.
         name = f'"{spec.name}"' if spec.quote else spec.name
-        found = [Mark(kind, by, path, spec.line) for kind, by in _labelled(spec.meta or {}, spec.tags or [], patterns)]
-        policy = spec.policy or (spec.meta or {}).get("masking_policy")
+        meta, tags = {key: rendered(value) for key, value in (spec.meta or {}).items()}, map(rendered, spec.tags or [])
+        found = [Mark(kind, by, path, spec.line) for kind, by in _labelled(meta, list(tags), patterns)]
+        policy = spec.policy or meta.get("masking_policy")
         if not (found or policy):
             continue
         if (target := relation.with_column(name) or relation.with_column(name.partition(".")[0])) is None:
@@ -112,7 +130,9 @@ def _add_policy(marks: Marks, target: Target, policy: str, path: str, line: int 
 
 def _labelled(meta: Mapping[str, Any], tags: list[Any], patterns: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each kind of data that dbt's `meta` and tags name, and which of them does."""
-    for key, given in {**meta, **as_dict(meta.get("konstruct"))}.items():
+    # Teams group such keys under one of their own, as in `governance: {pii: true}`.
+    grouped = [item for group in meta.values() for item in as_dict(group).items() if not isinstance(item[1], dict)]
+    for key, given in (*meta.items(), *grouped):
         for value in given if isinstance(given, list) else [given]:
             if kind := _kind(str(key), value, patterns):
                 yield kind, f"the meta key {key}"
@@ -128,7 +148,8 @@ def _kind(key: str, value: object, patterns: tuple[str, ...]) -> str | None:
     # A warehouse names a tag with its database and schema.
     names = [name for whole in (key, key.rpartition(".")[2]) for name in (_VERB.sub("", whole), whole)]
     matched = next((name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)), None)
-    if matched is None or said in _HARMLESS:
+    is_switched_off = isinstance(value, dict) and any(value.get(switch) is False for switch in ("enabled", "value"))
+    if matched is None or said in _HARMLESS or is_switched_off:
         return None
     return matched if said in _YES or isinstance(value, dict) else str(value).strip().lower()
 
@@ -141,7 +162,19 @@ def holder_pattern(project: DbtProject, node: DbtNode, settings: SensitivitySett
     """The pattern in `holders` that names a relation or an exposure."""
     names = [node.name, node.label, node.id]
     if node.relation and node.materialized != "ephemeral":
-        parts = project.relation_of(node).key().split(".")
-        names += [".".join(parts[start:]) for start in range(len(parts))]
+        names += _endings(project.relation_of(node).key())
+    return _first_match(names, settings)
+
+
+def is_holder(table: str, settings: SensitivitySettings) -> bool:
+    """For a table that the project does not declare. Its schema counts: `backup.customers` is not `customers`."""
+    return _first_match(_endings(table)[:-1] or [table], settings) is not None
+
+
+def _endings(table: str) -> list[str]:
+    return [table.split(".", depth)[-1] for depth in range(table.count(".") + 1)]
+
+
+def _first_match(names: list[str], settings: SensitivitySettings) -> str | None:
     matches = (p for p in settings.holders if any(fnmatchcase(name.lower(), p.strip().lower()) for name in names))
     return next(matches, None)

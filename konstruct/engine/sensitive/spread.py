@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,7 @@ class Spread:
     edition: Edition
     settings: SensitivitySettings
     marks: Marks
+    within: Collection[str] | None = None  # the only relations to look into
 
     @classmethod
     def of(cls, edition: Edition, settings: SensitivitySettings | None = None) -> Spread:
@@ -32,7 +33,7 @@ class Spread:
     @cached_property
     def flow(self) -> Flow:
         """From the marked columns."""
-        return flow_of(self.edition, self.marks.columns, self.settings)
+        return flow_of(self.edition, self.marks.columns, self.settings, within=self.within)
 
     @cached_property
     def originals(self) -> dict[Column, list[Column]]:
@@ -42,7 +43,7 @@ class Spread:
     def whole_flow(self) -> Flow:
         """From the marked columns, and from those that they are copies of."""
         is_same = self.originals.keys() == self.marks.columns.keys()
-        return self.flow if is_same else flow_of(self.edition, self.originals, self.settings)
+        return self.flow if is_same else flow_of(self.edition, self.originals, self.settings, within=self.within)
 
     def relation(self, relation_id: str) -> Target | None:
         return self.edition.directory.by_id.get(relation_id)
