@@ -15,9 +15,7 @@ from konstruct.core.sql.records import SqlError
 
 __all__ = ["OPERATORS", "Mutant", "mutants"]
 
-OPERATORS = (
-    "aggregate", "filter", "join_condition", "join_type", "boundary", "comparison", "date", "coalesce", "case", "window"
-)  # fmt: skip
+OPERATORS = ("aggregate", "filter", "join_condition", "join_type", "boundary", "comparison", "date", "coalesce", "case")
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def verify(
             ),
             form,
         )
-        raise typer.Exit(0 if result.passed else 1)
+        raise typer.Exit(0 if result.passed else 1 if result.is_contradicted else 2)
 
 
 @commands.command("laws")
@@ -140,7 +140,7 @@ def mutate(
     folder: Folder = Path(),
 ) -> None:
     """Make small mistakes in each model, show those that its dbt tests miss, and suggest tests."""
-    show(
+    result = show(
         folder,
         as_json,
         lambda p: p.mutate(
@@ -156,3 +156,4 @@ def mutate(
         ),
         form,
     )
+    raise typer.Exit(0 if result.checked else 2)

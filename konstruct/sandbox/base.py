@@ -14,6 +14,7 @@ from konstruct.core.sql import tables
 from konstruct.core.sql.dialects import Dialect, dialect_named
 from konstruct.core.sql.records import SqlError
 from konstruct.engine.config import Limits as Limits
+from konstruct.sandbox.secrecy import masked
 
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "other"]
 COPY_PREFIX = "konstruct_copy_"
@@ -79,6 +80,7 @@ class Sandbox(ABC):
 
     def __init__(self, label: str, limits: Limits) -> None:
         self.label, self.limits = label, limits
+        self.secret_words: set[str] = set()  # of sensitive data that a template wrote into SQL, in lower case
         self._numbers = count(1)
 
     @property
@@ -135,6 +137,10 @@ class Sandbox(ABC):
     def _about_the_data(self, kind: str, message: str) -> StatementError:
         withheld = f"{kind} (its text is withheld, since it may quote a sensitive value)"
         return StatementError(withheld if self.withholds_values else message)
+
+    def masked(self, text: str) -> str:
+        """For text that may quote a query."""
+        return masked(text, self.secret_words)
 
     def _out_of_time(self) -> StatementError:
         return self._over_limit(f"{self.limits.seconds:g} s", "seconds")

@@ -26,6 +26,7 @@ from konstruct.engine.sensitive.hiding import Hiding, hiding_of
 from konstruct.engine.workspace import Workspace
 from konstruct.inputs.dbt.reader import Progress
 from konstruct.inputs.dbt.runnable import NotRunnable, runnable_sql
+from konstruct.sandbox import secrecy
 from konstruct.sandbox.base import Column, Sandbox, StatementError, Unbuilt
 from konstruct.sandbox.choosing import ENGINES, Choice, choose
 from konstruct.sandbox.quoting import quote
@@ -41,6 +42,19 @@ class Statement:
     target: Target
     sql: str  # in the project's dialect, with tables named as dbt names them
     ids: Mapping[str, str]  # by `Mention.key`, each relation's id in the graph
+
+    @cached_property
+    def secret_words(self) -> set[str]:
+        """What its template may have taken from a hidden column, which no result may show."""
+        bench = self.bench
+        if not bench.hiding or not secrecy.may_hold_hidden_values(self.target, self.inputs, bench.hiding):
+            return set()
+        known = [mention.key for mention in tables.mentions(self.sql, self.target.project.dialect)]
+        # A column of an input is named in the warehouse's schema already.
+        for relation in self.inputs:
+            with suppress(StatementError):
+                known += [column.name for column in bench.columns(self.table(relation))]
+        return secrecy.words_from_data(self.target, self.sql, known)
 
     @property
     def inputs(self) -> list[str]:
@@ -121,6 +135,8 @@ class Bench:
             except NotRunnable as error:
                 raise StatementError(str(error)) from None
             self._statements[target] = Statement(self, target, sql, ids)
+            if self.sandbox.withholds_values:
+                self.sandbox.secret_words |= self._statements[target].secret_words
         return self._statements[target]
 
     def table(self, target: Target) -> str:

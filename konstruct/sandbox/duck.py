@@ -31,7 +31,7 @@ class DuckDBSandbox(Sandbox):
         self._lean: DuckDBSandbox | None = None
         self._thread = ThreadPoolExecutor(1)
         # A stored view may name its own file's stem, and the database in memory takes the name `memory`.
-        files = {path.stem: path, **(attach or {})} if path else {}
+        files = {_name_of(path): path, **(attach or {})} if path else {}
         self._connection = duckdb.connect(":memory:", config=_NO_EXTENSIONS)
         try:
             self._connection.execute("attach ':memory:' as konstruct_scratch; use konstruct_scratch; detach memory")
@@ -66,7 +66,7 @@ class DuckDBSandbox(Sandbox):
             return self.query(sql)
         if self._lean is None:
             self._lean = DuckDBSandbox(self._path, replace(self.limits, memory_mb=_SCAN_MB), self.label, self._others)
-        self._lean.withholds_values = self.withholds_values
+        self._lean.withholds_values, self._lean.secret_words = self.withholds_values, self.secret_words
         try:
             return self._lean.query(sql)
         except StatementError as error:
@@ -106,7 +106,7 @@ class DuckDBSandbox(Sandbox):
         except TimeoutError:
             raise self._out_of_time() from None
         except duckdb.Error as error:
-            raise self._explained(error) from None
+            raise self._explained(error, sql) from None
         except (OverflowError, ValueError) as error:
             raise self._about_the_data(
                 "a value has no form in Python", f"a value has no form in Python: {error}"
@@ -128,7 +128,7 @@ class DuckDBSandbox(Sandbox):
                 raise self._out_of_memory()
         return found
 
-    def _explained(self, error: duckdb.Error) -> Exception:
+    def _explained(self, error: duckdb.Error, sql: str) -> Exception:
         message = _first_line(error)
         if isinstance(error, duckdb.FatalException):
             return SandboxError(f"DuckDB stopped: {message}")
@@ -138,10 +138,27 @@ class DuckDBSandbox(Sandbox):
             return StatementError("the SQL was refused: it reads or writes a file or the network")
         if "read-only" in message:
             return StatementError("the SQL was refused: it writes to the warehouse")
-        if not isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
+        is_about_sql = isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException)
+        # A function that takes a path or a name from a column raises those too, and quotes the value.
+        if not is_about_sql or (self.withholds_values and self._is_planned(sql)):
             return self._about_the_data(f"DuckDB raised {type(error).__name__}", message)
         is_missing = message.startswith(("Table with name", 'Catalog "', "Schema with name"))
-        return (Unbuilt if is_missing and "does not exist" in message else StatementError)(message)
+        return (Unbuilt if is_missing and "does not exist" in message else StatementError)(self.masked(message))
+
+    def _is_planned(self, sql: str) -> bool:
+        """Whether it passes all that comes before the first row is read."""
+        if sql.startswith("explain "):
+            return False
+        try:
+            self._run(f"explain {sql}")
+        except StatementError:
+            return False
+        return True
+
+
+def _name_of(file: Path) -> str:
+    """As DuckDB names the database that it opens from this file."""
+    return f"{file.stem}_db" if file.stem.lower() in ("main", "system", "temp") else file.stem
 
 
 def _first_line(error: Exception) -> str:

@@ -172,11 +172,12 @@ class PostgresSandbox(Sandbox):
             return self._out_of_time()
         if isinstance(error, errors.ReadOnlySqlTransaction) or "data-modifying" in str(error):
             return StatementError("the SQL was refused: it writes to the warehouse")
-        # Class 42 is about the SQL and its names, and is found before any row is read.
-        if not (error.sqlstate or "").startswith("42"):
+        # Class 42 is about SQL and names. One with no place in the query may be of a value, as in `name::regclass`.
+        is_placed = error.diag.statement_position or isinstance(error, errors.InsufficientPrivilege)
+        if not (error.sqlstate or "").startswith("42") or (self.withholds_values and not is_placed):
             return self._about_the_data(f"Postgres raised {type(error).__name__}", self._said(error))
         is_missing = isinstance(error, errors.UndefinedTable) and str(error).startswith("relation")
-        return (Unbuilt if is_missing else StatementError)(self._said(error))
+        return (Unbuilt if is_missing else StatementError)(self.masked(self._said(error)))
 
     def _said(self, error: psycopg.Error) -> str:
         message = error.diag.message_primary or str(error).splitlines()[0].rpartition("failed: ")[2]

@@ -55,10 +55,10 @@ def made(operator, sql, dialect="duckdb"):
         ("date", "select {} from t", "date_trunc('month', d)", ["date_trunc('year', d)"]),
         ("coalesce", "select 2 * {} from t", "coalesce(a + b, 0)", ["(a + b)"]),
         ("case", "select {} from t", "case when a then 1 else 0 end", ["0", "case when a then 1 end"]),
-        ("window", "select sum(x) over (order by d rows {}) from t", "2 preceding", ["3 preceding"]),
-        ("window", "select {} over (order by d) from t", "lag(x)", ["lag(x, 2)"]),
+        ("boundary", "select sum(x) over (order by d rows {}) from t", "2 preceding", ["3 preceding"]),
+        ("boundary", "select {} over (order by d) from t", "lag(x)", ["lag(x, 2)"]),
         (
-            "window",
+            "boundary",
             "select sum(x) over (order by d range between {} preceding and current row) from t",
             "interval '6 day'",
             ["interval '7 day'"],

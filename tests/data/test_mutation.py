@@ -159,6 +159,17 @@ def test_a_run_writes_its_files_repeats_and_changes_nothing(repo, duck):
     assert Path(duck.address).read_bytes() == before
 
 
+@pytest.mark.parametrize("command", ["mutate", "verify"])
+def test_a_run_that_checks_no_model_exits_2(repo, duck, command):
+    done = repo.models(fees=FEES).cli(command, "--warehouse", duck.address)
+    assert done.exit_code == 2 and "1 model skipped" in done.stdout and "loans is not built" in done.stdout
+
+
+def test_one_models_survivors_are_all_shown(repo, duck):
+    duck.build(repo.models(sums=f"select {', '.join(f'sum(days + {n}) as s{n}' for n in range(11))} from @loans"))
+    assert "11. sums" in repo.cli("mutate", "--warehouse", duck.address, "-m", "sums", "--no-suggest").stdout
+
+
 def test_progress_names_the_model_and_the_mutant(repo, duck):
     project, told = duck.build(repo.models(fees=FEES)).project, []
     project._progress = lambda what, done, total: told.append((what, done, total))

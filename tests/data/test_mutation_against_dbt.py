@@ -1,5 +1,7 @@
 """dbt itself judges every verdict and every suggestion. Each mutant becomes a model, so that one run builds them all."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -28,7 +30,7 @@ OPERATORS = {
     "fees": ["filter", "coalesce", "join_type", "boundary"],
     "totals": ["aggregate", "join_type"],
     "recent": ["date"],
-    "running": ["window"],
+    "running": ["boundary"],
     "spine": ["boundary"],
     "states": ["join_type", "comparison"],
 }
@@ -56,6 +58,16 @@ MACROS = """{% macro every_column(relation) %}{% if execute %}
 {{ adapter.get_columns_in_relation(relation) | map(attribute='name') | join(', ') }}{% endif %}{% endmacro %}"""
 EXPRESSION_TEST = """{% test expression_is_true(model, expression, column_name='') %}
 select 1 from {{ model }} where not ({{ column_name }} {{ expression }}){% endtest %}"""
+# In one process, which loads dbt and parses the project once.
+RUN_THEN_TEST = """
+from dbt.cli.main import dbtRunner
+flags = ["--log-level-file", "none", "--no-partial-parse"]
+runner = dbtRunner(dbtRunner().invoke(["parse", "--no-write-json", *flags]).result)
+assert runner.invoke(["run", "--full-refresh", "--no-write-json", *flags]).success
+runner.invoke(["test", *flags])
+"""
+# The fixtures of `recent` must then be made up.
+MARKS = "models: [{name: dues, columns: [{name: due, tags: [pii]}]}]"
 
 
 def profile(warehouse):
@@ -76,6 +88,7 @@ def library(repo, warehouse):
         "macros/every_column.sql": MACROS,
         "packages.yml": "packages: [{local: utils}]",
         "models/fees.yml": TESTS,
+        "models/dues.yml": MARKS,
         "tests/few_fees.sql": SINGULAR,
     }
     for folder in ("utils", "dbt_packages/dbt_utils"):
@@ -102,6 +115,7 @@ def test_dbt_agrees_with_each_verdict_and_each_suggestion(repo, warehouse):
                 assert found.suggestions, found.no_suggestion
                 (suggestion,) = in_full(model, found)
                 kinds.add(suggestion.test)
+                assert ("made up" in suggestion.reason) == (label == "recent" and suggestion.test == "unit_test")
                 text = suggestion.yaml.replace(f"model: {label}", f"model: {copy}").replace(f"'{label}'", f"'{copy}'")
                 on_mutants.append(f"on_mutant_{len(on_mutants)}")
                 moved = replace(suggestion, yaml=text, node_id=suggestion.node_id.replace(label, copy))
@@ -109,12 +123,12 @@ def test_dbt_agrees_with_each_verdict_and_each_suggestion(repo, warehouse):
                 if found.suggestions[0].yaml:
                     on_originals.append(f"on_original_{len(on_originals)}")
                     paste(document, suggestion, on_originals[-1])
-    repo.write({"models/fees.yml": yaml.safe_dump(document)})
+    repo.write({"models/fees.yml": yaml.safe_dump(document), "models/dues.yml": None})
 
     # `dbt build` would skip a model whose unit test fails, and its data tests with it.
-    built = repo.dbt("run", "--full-refresh")
-    assert built.returncode == 0, built.stdout
-    tested = repo.dbt("test").stdout
+    done = subprocess.run([sys.executable, "-c", RUN_THEN_TEST], cwd=repo.root, capture_output=True, text=True)
+    tested = done.stdout
+    assert done.returncode == 0, tested
     verdicts = statuses(repo.root)
     assert {verdicts[name] for name in on_originals} == {"pass"}, tested
     assert {verdicts[name] for name in on_mutants} == {"fail"}, tested

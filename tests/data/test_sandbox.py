@@ -191,6 +191,13 @@ def test_a_locked_or_damaged_file(repo, duck):
     assert "cannot be opened as a DuckDB database" in refusal(repo, repo.root / "seeds/loans.csv")
 
 
+@pytest.mark.parametrize("name", ["main", "TEMP", "system", "memory", "a.b c'd"])
+def test_a_file_of_any_name_is_read(repo, duck, name):
+    duck.build(repo)
+    with repo.project._bench(Path(duck.address).rename(repo.root / f"{name}.duckdb")) as bench:
+        assert bench.sandbox.row("select count(*) from main.loans") == (2,)
+
+
 def test_a_refused_login_a_bad_url_and_a_lost_connection(repo, postgres, pg):
     assert "refused the login" in refusal(repo, postgres.url("postgres", f"{PASSWORD}x"))
     assert "cannot be reached" in refusal(repo, postgres.url("absent"))

@@ -226,7 +226,7 @@ def test_a_model_that_cannot_run_is_a_stated_skip(repo, warehouse):
     assert (found["half"].confirmed, found["half"].not_exercised) == ([("fee", "loans.fee")], [("note", "empty.note")])
     assert found["hollow"].skipped == "every table that it reads is empty"
     assert found["failing"].skipped and "dbt build --select +failing" in found["orphan"].skipped
-    assert not nothing.passed and "Failed. No lineage was checked: 2 models skipped." in nothing.text()
+    assert not nothing.passed and "Could not run. No lineage was checked: 2 models skipped." in nothing.text()
     assert {done for _, done, total in steps if total == 5} == set(range(6))
 
 

@@ -14,7 +14,7 @@ _MOST_SHOWN = 10
 def view(result: MutationTesting, *, in_full: bool = False) -> list[Block]:
     survivors = [(model, survivor) for model in result.checked for survivor in model.survivors]
     survivors.sort(key=lambda pair: -pair[1].reach)
-    shown = survivors if in_full else survivors[:_MOST_SHOWN]
+    shown = survivors if in_full or len(result.checked) == 1 else survivors[:_MOST_SHOWN]
     tone: Tone = "warning" if survivors or result.score is None else "good"
     blocks: list[Block] = [Paragraph(Span(result.summary(), tone))]
     for number, (model, survivor) in enumerate(shown, 1):

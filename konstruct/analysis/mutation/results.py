@@ -112,7 +112,7 @@ class ModelMutation(Record):
         """The score of each output, and of the row count, over the mutants that changed it."""
         scores: dict[str, ColumnScore] = {}
         for result in self.mutants:
-            for name in result.changed:
+            for name in dict.fromkeys(result.changed):  # masked names may be alike
                 score = scores.setdefault(name, ColumnScore())
                 score.killed += result.status == "killed"
                 score.survived += result.status == "survived"
@@ -161,6 +161,9 @@ class MutationTesting(Result):
     def summary(self) -> str:
         totals = self.totals()
         noticeable, models = totals["killed"] + totals["survived"], counted(totals["models"], "model")
+        if not self.checked:
+            skipped = f"{counted(totals['skipped'], 'model')} skipped" if self.models else "there is no model"
+            return f"Nothing was tested: {skipped}."
         if self.score is None:
             return f"No mutant changed an output in {models}, so there is no score."
         return f"The tests catch {totals['killed']} of {counted(noticeable, 'mistake')} in {models} ({self.score:.0%})."

@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from konstruct.analysis.mutation import report
 from konstruct.analysis.mutation.data_tests import tests_by_relation
@@ -25,6 +26,7 @@ from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.lines import source_line
 from konstruct.sandbox.base import StatementError
 from konstruct.sandbox.bench import Bench
+from konstruct.sandbox.secrecy import masked
 
 
 def mutate(
@@ -53,7 +55,8 @@ def mutate(
     if out_dir is not None:
         page = [Heading("Mutation testing", 1), *report.view(result, in_full=True)]
         write_atomically(out_dir / "MUTATION.md", markdown.draw(page).rstrip() + "\n")
-        write_atomically(out_dir / "mutation.json", jsonio.dumps({"format_version": FORMAT_VERSION} | result.to_dict()))
+        stored = {"format_version": FORMAT_VERSION} | result.to_dict()
+        write_atomically(out_dir / "mutation.json", jsonio.dumps(stored) + "\n")
     return result
 
 
@@ -103,6 +106,20 @@ class _Run:
         for number, survivor in enumerate(model.survivors if self.suggests else [], 1):
             progress(f"a test for survivor {number}/{model.count('survived')}")
             adviser.advise(survivor)
+        if statement.secret_words:
+            _mask(model, partial(masked, words=statement.secret_words))
+
+
+def _mask(model: ModelMutation, mask: Callable[[str], str]) -> None:
+    """Its template wrote sensitive data into its SQL, as values and as the names of outputs."""
+    model.varying = list(map(mask, model.varying))
+    for found in model.mutants:
+        texts = {
+            key: getattr(found.mutant, key) for key in ("description", "before", "after", "sql", "scope", "column")
+        }
+        hidden: dict[str, Any] = {key: text and mask(text) for key, text in texts.items()}
+        found.mutant = replace(found.mutant, **hidden)
+        found.changed = [name if name == ROW_COUNT else mask(name) for name in found.changed]
 
 
 def _reach(graph: Graph, model: Target, changed: list[str]) -> int:

@@ -65,8 +65,11 @@ class Verification(Result):
     @property
     def passed(self) -> bool:
         """A model was checked, no influence is unexplained, and the data breaks no test or constraint on a key."""
-        is_broken = any(check.broken for _, check in self._named_checks())
-        return bool(self.checked) and not is_broken and not self.totals()["unexplained"]
+        return bool(self.checked) and not self.is_contradicted
+
+    @property
+    def is_contradicted(self) -> bool:
+        return any(check.broken for _, check in self._named_checks()) or bool(self.totals()["unexplained"])
 
     def _named_checks(self) -> list[tuple[str, KeyCheck | LinkCheck]]:
         return [*((key.column, key) for key in self.keys), *((link.via, link) for link in self.links)]
@@ -138,7 +141,8 @@ class Verification(Result):
         blocks += section("Keys and relationships that break a test or a constraint", lines["broken"])
         blocks += _first_few("Keys and relationships that do not hold, and were not promised", lines["failed"])
         blocks += _first_few("Keys and relationships skipped", lines["skipped"])
-        verdict = Span("Passed.", "good") if self.passed else Span("Failed.", "bad")
+        failure = "Failed." if self.is_contradicted else "Could not run."
+        verdict = Span("Passed.", "good") if self.passed else Span(failure, "bad")
         return [*blocks, Paragraph([verdict, " ", " ".join(filter(None, (self.summary(), self.checks())))])]
 
     def markdown(self) -> str:

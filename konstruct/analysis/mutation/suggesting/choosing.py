@@ -18,6 +18,7 @@ from konstruct.engine.naming import Target
 from konstruct.inputs.dbt import declarations, parsing, properties
 from konstruct.inputs.dbt.nodes import DbtNode
 from konstruct.sandbox.base import StatementError, Unbuilt
+from konstruct.sandbox.secrecy import masked
 
 
 @dataclass
@@ -48,6 +49,10 @@ class Adviser:
         found: list[Proposal] = []
         with suppress(StatementError):
             found.extend(proposals(self._trial, self._trial.outputs[survivor.mutant.id]))
+        secret = self._trial.statement.secret_words
+        found = [
+            p for p in found if all(masked(text, secret) == text for text in (p.column or "", *p.arguments.values()))
+        ]
         for proposal in sorted(found, key=lambda proposal: self._data_tests.get(repr(_key(proposal))) is None):
             with suppress(StatementError):
                 key = repr(_key(proposal))
@@ -104,6 +109,9 @@ class Adviser:
                     return _again(suggestion, f"unit test {written.name}")
         written, place = self._writer.write(survivor), placing.of_unit_test(self._model, self._shown)
         reason = "The mutant gives another answer on these rows."
+        if written.disclosure.made_up:
+            which = "Keys and sensitive values" if written.disclosure.columns else "Their values"
+            reason += f" {which} are made up, so that nothing sensitive is shown."
         found = written.yaml, place.words, self._model.id, place.path, place.key, written.disclosure.columns
         self._unit_tests.append((written, Suggestion("unit_test", None, reason, *found)))
         return self._unit_tests[-1][1]

@@ -11,10 +11,11 @@ from typing import Any
 from konstruct.analysis.mutation.outputs import as_text
 from konstruct.analysis.mutation.results import MutantResult
 from konstruct.analysis.mutation.samples import analysis_of
+from konstruct.analysis.mutation.suggesting.disguises import Inputs, disguises
 from konstruct.analysis.mutation.suggesting.placing import call_of
 from konstruct.analysis.mutation.suggesting.rows import CLOCKS, Clock, as_query, as_rows, dbt_can_cast, is_a_time
 from konstruct.analysis.mutation.suggesting.shrinking import Shrinker
-from konstruct.analysis.mutation.suggesting.spelling import Disclosure, Value, scalar, unrendered
+from konstruct.analysis.mutation.suggesting.spelling import Disclosure, Sensitive, Value, scalar, unrendered
 from konstruct.analysis.mutation.trial import Trial
 from konstruct.analysis.mutation.unit_tests import HOURS_LATER, UnitRun
 from konstruct.core import yamlio
@@ -46,7 +47,21 @@ class Writer:
         """Raises StatementError with why there is no such test."""
         self._check_that_dbt_can_run_one()
         columns = self._expected_columns(survivor)
-        inputs = self._shrinker.fewest_rows(survivor.mutant, columns)
+        real = self._shrinker.fewest_rows(survivor.mutant, columns)
+        try:
+            return self._lasting(survivor, Inputs(real), columns)
+        except Sensitive as hidden:
+            failure = "the model and the mutant agree"
+            for inputs in disguises(self._trial, survivor.mutant, real):
+                try:
+                    if self._shrinker.tells_apart(survivor.mutant, columns, inputs.tables):
+                        return self._lasting(survivor, inputs, columns)
+                except StatementError as error:
+                    failure = str(error)
+            why = f"a unit test would show values of {hidden}, which is sensitive, and on made-up ones {failure}"
+            raise StatementError(why) from None
+
+    def _lasting(self, survivor: MutantResult, inputs: Inputs, columns: Sequence[Column]) -> Written:
         try:
             return self._written(survivor, inputs, columns, None)
         except _Expires:
@@ -60,7 +75,8 @@ class Writer:
         statement = self._trial.statement
         if loose := [relation for relation in statement.inputs if relation not in self._inputs()]:
             raise StatementError(f"the model reads {loose[0]} without ref or source, which a unit test cannot replace")
-        run = UnitRun.of(statement, self._item(self._head("probe") + self._given({}, None, Disclosure(), None)))
+        nothing = self._given({}, None, Disclosure(self._trial.bench.hiding), None)
+        run = UnitRun.of(statement, self._item(self._head("probe") + nothing))
         try:
             run.passes()
         except StatementError as error:
@@ -68,17 +84,21 @@ class Writer:
             raise StatementError(f"the model does not run in a unit test ({error}). {advice}") from None
 
     def _written(
-        self, survivor: MutantResult, inputs: dict[str, str], columns: Sequence[Column], clock: Clock | None
+        self, survivor: MutantResult, inputs: Inputs, columns: Sequence[Column], clock: Clock | None
     ) -> Written:
         def with_inputs(needed: set[tuple[str, str]] | None) -> Written:
-            name, shown, output = self._name(survivor), Disclosure(), f"(\n{self._trial.statement.over(inputs)}\n)"
-            lines = [*self._head(name), *self._given(inputs, needed, shown, clock), "  expect:"]
+            name, shown = self._name(survivor), Disclosure(self._trial.bench.hiding, inputs.made_up)
+            output = f"(\n{self._trial.statement.over(inputs.tables)}\n)"
+            lines = [*self._head(name), *self._given(inputs.tables, needed, shown, clock), "  expect:"]
             lines += as_rows(self._values(self._model.id, output, columns, shown), "    ")
             return Written(name, "\n".join(lines) + "\n", shown, self._proven(self._item(lines), survivor))
 
-        with suppress(StatementError):
+        try:
             return with_inputs(self._needed(columns))  # only the columns that the expected ones are made from
-        return with_inputs(None)
+        except Sensitive:
+            raise
+        except StatementError:
+            return with_inputs(None)
 
     def _item(self, lines: list[str]) -> dict[str, Any]:
         return {"expect": {"rows": []}, **yamlio.load("\n".join(lines) + "\n")[0]}
@@ -154,7 +174,11 @@ class Writer:
             # dbt casts every column of a listed row, to the type that it reads from the input's table.
             is_typed = target.node.materialized != "ephemeral" and all(dbt_can_cast(c, bench.sandbox) for c in every)
             is_relative = clock is not None and any(map(is_a_time, columns))
-            lines += as_rows(rows, "      ") if is_typed and not is_relative else as_query(rows, every, clock)
+            # The type of an enum lists its values.
+            cast = [
+                Column(c.name, "text") if "'" in c.type and bench.hiding.hides(relation, c.name) else c for c in every
+            ]
+            lines += as_rows(rows, "      ") if is_typed and not is_relative else as_query(rows, cast, clock)
         return ["  given:", *lines] if lines else ["  given: []"]
 
     def _values(

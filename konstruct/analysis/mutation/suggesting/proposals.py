@@ -14,7 +14,9 @@ from konstruct.analysis.mutation.suggesting.placing import call_of
 from konstruct.analysis.mutation.suggesting.spelling import Disclosure, scalar
 from konstruct.analysis.mutation.trial import Trial
 from konstruct.engine.naming import Target
+from konstruct.engine.sensitive.hiding import Hiding
 from konstruct.inputs.dbt.values import has_jinja
+from konstruct.sandbox.base import Column
 from konstruct.sandbox.quoting import literal, quote
 
 EXPRESSION = "dbt_utils.expression_is_true"
@@ -30,7 +32,7 @@ class Proposal:
     column: str | None
     reason: str
     arguments: dict[str, str] = field(default_factory=dict)  # each as YAML
-    disclosure: Disclosure = field(default_factory=Disclosure)
+    disclosure: Disclosure = field(default_factory=lambda: Disclosure(Hiding()))
     config: dict[str, str] = field(default_factory=dict)
 
 
@@ -42,6 +44,11 @@ def proposals(trial: Trial, mutant: Output) -> Iterator[Proposal]:
             yield from (proposal for place in places for proposal in propose(trial, mutant, place))
         yield from _date_order(trial, mutant, places)
         yield from _extent(trial, mutant, places)
+
+
+def _is_hidden(trial: Trial, column: Column) -> bool:
+    """A data test runs on the real values, so made-up ones cannot stand in."""
+    return trial.bench.hiding.hides(trial.statement.target.id, column.name)
 
 
 def _not_null(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
@@ -62,6 +69,8 @@ def _unique(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
 def _accepted_values(trial: Trial, mutant: Output, place: int) -> Iterator[Proposal]:
     own, model = trial.baseline.output, trial.statement.target
     column, seen = own.columns[place], set(own.values(place)) - {None}
+    if _is_hidden(trial, column):
+        return
     is_a_category = column.kind == "text" and 0 < len(seen) <= min(_MOST_ACCEPTED, own.count // 3)
     if not is_a_category or looks_like_a_key(column) or set(mutant.values(place)) <= {*seen, None}:
         return
@@ -69,7 +78,7 @@ def _accepted_values(trial: Trial, mutant: Output, place: int) -> Iterator[Propo
     every = f"select distinct {name} from (\n{trial.statement.over()}\n) as t where {name} is not null"
     texts = sorted(text for (text,) in trial.bench.sandbox.query(f"{every} limit {_MOST_ACCEPTED + 1}").rows)
     if len(texts) <= _MOST_ACCEPTED and not any(has_jinja(text) or "\\" in text for text in texts):
-        shown = Disclosure()
+        shown = Disclosure(trial.bench.hiding)
         # dbt puts each value between quotes, and escapes nothing.
         values = ", ".join(scalar(str(shown.value(model.id, column, text)).replace("'", "''")) for text in texts)
         reason = f"The mutant gives {column.name} a value that it never has today."
@@ -138,9 +147,12 @@ def _extent(trial: Trial, mutant: Output, places: list[int]) -> Iterator[Proposa
         limits = dict.fromkeys(("error_if", "warn_if"), scalar(f"!= {own.count}"))
         yield Proposal(model, EXPRESSION, None, reason, {"expression": scalar("false")}, config=limits)
     for column in (own.columns[place] for place in places):
-        if column.kind in ("integer", "decimal", "date", "timestamp"):
+        if column.kind in ("integer", "decimal", "date", "timestamp") and not _is_hidden(trial, column):
             ends = ", ".join(f"cast({end}({quote(column.name)}) as text)" for end in ("min", "max"))
-            shown, texts = Disclosure(), trial.bench.sandbox.row(f"select {ends} from {own.table} as t")
+            shown, texts = (
+                Disclosure(trial.bench.hiding),
+                trial.bench.sandbox.row(f"select {ends} from {own.table} as t"),
+            )
             low, high = (literal(shown.value(model.id, column, text)) for text in texts)
             reason = f"{model.label} reads no table, so the range of {column.name} is fixed."
             arguments = {"expression": scalar(f"between {low} and {high}")}

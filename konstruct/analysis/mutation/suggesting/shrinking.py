@@ -50,17 +50,9 @@ class Shrinker:
 
     def fewest_rows(self, mutant: Mutant, columns: Sequence[Column]) -> dict[str, str]:
         """A stand-in for each input, over which the two differ in `columns`. Raises StatementError."""
-        model = self.trial.statement
-        theirs = {column.name: column for column in self.trial.outputs[mutant.id].columns}
-        sides = [(model, columns), (replace(model, sql=mutant.sql), [theirs.get(c.name, c) for c in columns])]
 
         def differs(choice: _Choice) -> bool:
-            try:
-                own, other = self._outputs(sides, choice)
-            except StatementError:
-                return False
-            # A test that expects no rows would pass on too many wrong models.
-            return bool(own or not self.trial.baseline.output.count) and own != other
+            return self.tells_apart(mutant, columns, self._tables(choice))
 
         every = {relation: list(range(1, copy.rows + 1)) for relation, copy in self._copies.items()}
         choice = shrink(self._used if self._used and differs(self._used) else every, differs)
@@ -69,12 +61,23 @@ class Shrinker:
         self._used = {relation: sorted({*rows, *self._used.get(relation, [])}) for relation, rows in choice.items()}
         return self._tables(choice)
 
+    def tells_apart(self, mutant: Mutant, columns: Sequence[Column], tables: dict[str, str]) -> bool:
+        model = self.trial.statement
+        theirs = {column.name: column for column in self.trial.outputs[mutant.id].columns}
+        sides = [(model, columns), (replace(model, sql=mutant.sql), [theirs.get(c.name, c) for c in columns])]
+        try:
+            own, other = self._outputs(sides, tables)
+        except StatementError:
+            return False
+        # A test that expects no rows would pass on too many wrong models.
+        return bool(own or not self.trial.baseline.output.count) and own != other
+
     def _tables(self, choice: _Choice) -> dict[str, str]:
         return {relation: some_rows(self._copies[relation], rows) for relation, rows in choice.items()}
 
-    def _outputs(self, sides: list[tuple[Statement, Sequence[Column]]], choice: _Choice) -> list[Counter[Row]]:
+    def _outputs(self, sides: list[tuple[Statement, Sequence[Column]]], tables: dict[str, str]) -> list[Counter[Row]]:
         """In one query, since this is asked some tens of times for each survivor."""
-        tables, most = self._tables(choice), self.trial.baseline.output.count + _MOST_ROWS
+        most = self.trial.baseline.output.count + _MOST_ROWS
         selects = (
             f"(select {side} as side, {as_text(columns)} from (\n{statement.over(tables)}\n) as t limit {most + side})"
             for side, (statement, columns) in enumerate(sides)

@@ -10,8 +10,9 @@ import yaml
 
 from konstruct.core import yamlio
 from konstruct.core.graph import column_id
+from konstruct.engine.sensitive.hiding import Hiding
 from konstruct.inputs.dbt.values import has_jinja
-from konstruct.sandbox.base import Column
+from konstruct.sandbox.base import Column, StatementError
 
 Value = str | int | float | bool | None
 
@@ -19,18 +20,27 @@ _PLAIN = re.compile(r"[A-Za-z_][\w.@-]*( [\w.@-]+)*", re.ASCII)
 _SHORT_NUMBER = re.compile(r"-?[\d.]{1,15}")
 
 
+class Sensitive(StatementError):
+    """A suggestion would show a value of a hidden column, which the message names."""
+
+
 @dataclass
 class Disclosure:
     """The data that one suggestion shows."""
 
+    hiding: Hiding
+    made_up: frozenset[tuple[str, Column]] = frozenset()  # by relation id, the columns that hold no real value
     columns: list[str] = field(default_factory=list)  # the ids of those it came from
 
     def value(self, relation_id: str, column: Column, text: str | None) -> Value:
-        """A value that the warehouse cast to text, in a form that dbt casts back to the same."""
+        """A value that the warehouse cast to text, in a form that dbt casts back to the same. Raises Sensitive."""
         if text is None:
             return None
-        if (source := column_id(relation_id, column.name)) not in self.columns:
-            self.columns.append(source)
+        if (relation_id, column) not in self.made_up:
+            if self.hiding.hides(relation_id, column.name):
+                raise Sensitive(column.name)
+            if (source := column_id(relation_id, column.name)) not in self.columns:
+                self.columns.append(source)
         if column.kind == "integer":
             return int(text)
         if column.kind == "boolean":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import chain
 
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.mutants import conditions, dates, values, windows
@@ -16,12 +17,11 @@ _FINDERS: dict[str, Callable[[Text], Iterator[Site]]] = {
     "filter": conditions.filters,
     "join_condition": conditions.join_conditions,
     "join_type": conditions.join_types,
-    "boundary": conditions.boundaries,
+    "boundary": lambda text: chain(conditions.boundaries(text), windows.windows(text)),
     "comparison": conditions.comparisons,
     "date": dates.dates,
     "coalesce": values.coalesces,
     "case": values.cases,
-    "window": windows.windows,
 }
 
 
