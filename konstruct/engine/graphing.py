@@ -56,6 +56,10 @@ def graph_of(
         else:
             _test(drawing, project, node)
     draw_terms(drawing.graph, reading, terms, drawing.link)
+    if only is None:
+        from konstruct.engine.declaring.drawing import draw_declared  # the gate draws only parts, and never needs it
+
+        draw_declared(drawing.graph, reading, shown, drawing.link)
     _add_inferred_columns(drawing)
     _tell_labels_apart(drawing.graph)
     return drawing.graph

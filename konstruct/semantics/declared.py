@@ -9,6 +9,8 @@ import msgspec
 from konstruct.core.graph import Graph
 
 KEY = "declared"
+DBT = "dbt semantic layer"
+OSSIE = "ossie"
 PACK = "ontology pack"  # the one source that only guesses, by names
 
 
@@ -18,6 +20,7 @@ class DeclaredKey:
     evidence: str
     source: str  # dbt semantic layer, ossie or ontology pack
     entity: str | None = None  # what it calls one row
+    is_primary: bool = True
 
 
 @dataclass
@@ -42,10 +45,12 @@ class DeclaredMetric:
     columns: list[str] = field(default_factory=list)  # the ids of those that it reads
     filters: list[str] = field(default_factory=list)  # as written
     conditions: list[str] = field(default_factory=list)  # the same as SQL over `relation.column`, by label
+    # With `inputs` it has no conditions of its own: each input already has them.
     time: str | None = None  # the id of the column that dates it
     additive: bool | None = None  # where its definition says so
     unit: str | None = None
     unsupported: str | None = None  # why no query can be written for it, as for a cumulative metric
+    is_part: bool = False  # it is only there for another's `inputs` to name, and is not listed
 
 
 @dataclass

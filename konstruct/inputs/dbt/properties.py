@@ -11,6 +11,7 @@ from konstruct.core import yamlio
 from konstruct.core.errors import FileError
 from konstruct.inputs.dbt.mentions import Mention, mentions_in
 from konstruct.inputs.dbt.packages import as_dict, as_list
+from konstruct.inputs.dbt.semantic_layer import Layer, layer_in
 
 _TEST_SETTINGS = frozenset(
     {"config", "name", "description", "test_name", "arguments", "severity", "tags", "enabled", "where", "limit"}
@@ -72,6 +73,7 @@ class Properties:
     errors: list[tuple[str, int | None]] = field(default_factory=list)
     is_readable: bool = True
     mentions: list[Mention] = field(default_factory=list)
+    layer: Layer | None = None
 
 
 def parse(text: str) -> Properties:
@@ -87,6 +89,7 @@ def parse(text: str) -> Properties:
             except FileError as error:
                 result.errors.append((str(error), error.line))
     result.mentions = list(mentions_in(document or {}))
+    result.layer = layer_in(document or {})
     return result
 
 

@@ -21,7 +21,7 @@ def measures_of(graph: Graph, ontology: Ontology) -> list[Measure]:
     found += [
         _of_declared(graph, ontology, metric)
         for metric in declared_in(graph).metrics
-        if metric.source in _SOURCES_OF_MEASURES and business.name_key(metric.name) not in taken
+        if metric.source in _SOURCES_OF_MEASURES and not metric.is_part and business.name_key(metric.name) not in taken
     ]
     return sorted(found, key=lambda measure: measure.name.casefold())
 

@@ -1,10 +1,11 @@
-"""What a project's tests and constraints state about keys."""
+"""What a project's tests, constraints and semantic models state about keys."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
 from konstruct.core.graph import Graph, Node
+from konstruct.semantics.declared import PACK, DeclaredKey, declared_in
 
 Columns = tuple[str, ...]  # ids, all of one relation
 
@@ -44,6 +45,7 @@ class Promises:
     uniques: dict[str, dict[frozenset[str], Unique]] = field(default_factory=dict)  # by relation
     never_null: set[str] = field(default_factory=set)
     references: list[Reference] = field(default_factory=list)
+    named: dict[str, list[DeclaredKey]] = field(default_factory=dict)  # by relation, those of packs too
 
 
 def promises_of(graph: Graph) -> Promises:
@@ -53,7 +55,20 @@ def promises_of(graph: Graph) -> Promises:
             _read_test(graph, promises, node)
         elif node.kind != "column":
             _read_constraints(graph, promises, node)
+    _read_declared(graph, promises)
     return promises
+
+
+def _read_declared(graph: Graph, promises: Promises) -> None:
+    declared = declared_in(graph)
+    for key in (key for key in declared.keys if _exist(graph, tuple(key.columns))):
+        promises.named.setdefault(str(graph.nodes[key.columns[0]].parent), []).append(key)
+        if key.source != PACK:
+            _add_unique(graph, promises, tuple(key.columns), key.evidence, is_strict=True).is_primary |= key.is_primary
+    for link in declared.links:
+        columns, to = tuple(link.columns), tuple(link.to)
+        if _exist(graph, columns) and _exist(graph, to):
+            promises.references.append(Reference(columns, to, [link.evidence], is_declared=link.source != PACK))
 
 
 def _exist(graph: Graph, columns: Columns) -> bool:

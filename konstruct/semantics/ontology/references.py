@@ -18,6 +18,7 @@ def references_of(survey: Survey, holdings: dict[str, Holding]) -> list[Referenc
         known = found.setdefault(frozenset(zip(new.columns, new.to, strict=True)), replace(new, evidence=[]))
         known.evidence += new.evidence
         known.is_strict |= new.is_strict
+        known.is_declared |= new.is_declared
         known.is_tested |= new.is_tested
     by_ends: dict[frozenset[tuple[str, str]], list[tuple[Reference, str]]] = {}
     for join in survey.joins:

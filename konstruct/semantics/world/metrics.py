@@ -34,7 +34,7 @@ def _all_metrics(graph: Graph) -> list[Metric]:
 def _defined_metrics(graph: Graph) -> list[Metric]:
     ontology = ontology_of(graph)
     found = [_of_measure(graph, ontology, measure) for measure in ontology.measures if measure.term_id]
-    found += [_of_declared(graph, ontology, metric) for metric in declared_in(graph).metrics]
+    found += [_of_declared(graph, ontology, metric) for metric in declared_in(graph).metrics if not metric.is_part]
     return sorted(found, key=lambda metric: metric.name.casefold())
 
 
