@@ -3,6 +3,7 @@
 import pytest
 
 from konstruct.engine.config import ConfigError
+from konstruct.inputs.dbt.builtins import NAMES
 from tests.dbt_package.conftest import rendered, vendored
 from tests.privacy.test_erasure import link
 
@@ -80,6 +81,13 @@ def test_it_says_where_no_condition_is_known(market):
 @pytest.mark.parametrize("key", ["none", "1.5", "true", "''", "'a\\n delete'", "[1]"])
 def test_a_key_is_one_value(market, key):
     assert "`key` is " in str(plan(market, key=key))
+
+
+def test_a_key_that_yaml_may_have_changed_is_refused(market, monkeypatch):
+    typed = "dbt run-operation konstruct.erasure_plan --args {key: %s}"
+    for text, is_refused in (("010", True), ("1:30", True), ("8", False), ("0", False)):
+        monkeypatch.setitem(NAMES, "invocation_args_dict", {"invocation_command": typed % text})
+        assert isinstance(plan(market, key="8"), Exception) == is_refused, text
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from konstruct import FormatError, QueryError
 from konstruct.semantics.ontology import derive
+from tests.dbt_package import cases
 from tests.dbt_package.conftest import rendered, vendored
 
 LEDGER = "tests/konstruct/konstruct_laws_ledger.sql"
@@ -95,9 +96,15 @@ def test_users_text_stays_text(consumer):
     assert rendered(consumer, "duckdb", asked)[asked] == text
 
 
+def test_a_mark_that_lands_on_nothing_is_noted(consumer):
+    result = consumer.edit("definitions.yml", "stg_members.email", "stg_members.mail").project.check_dbt_sync()
+    assert "stg_members.mail, which does not exist" in result.notes[0]
+
+
 def test_an_edited_filter_is_not_carried(consumer):
     consumer.edit("konstruct-out/laws.json", "state = 'paid'", "true) union select 1 where (true")
     assert not [claim for claim in claims(consumer) if "union" in claim]
+    assert any("not one expression" in each.reason for each in consumer.project.check_dbt_sync().left_out)
 
 
 def test_long_and_alike_names_stay_apart(repo, duck):
@@ -154,7 +161,8 @@ def test_adding_the_package_passes_the_gate(repo):
 
 
 def test_the_gate_reads_hand_written_calls(consumer):
-    assert consumer.graph().warnings == []
+    consumer.commit().write({"models/sources.yml": cases.sources("raw", cases.CASES)})
+    assert consumer.graph().warnings == [] and consumer.gate(strict=True).passed
     consumer.edit("models/marts/daily_fees.sql", "as visit_date", "as day").edit(
         "models/marts/ledger.sql", "visit_", ""
     )

@@ -15,13 +15,15 @@
     {% set literal = konstruct.key_argument(key) %}
     {% set lines = [
         '-- ' ~ konstruct.one_line('The rows of one ' ~ plan.name ~ ', where ' ~ plan.key ~ ' is ' ~ literal ~ '. Nothing has been run.'),
-        '-- Read it, then run it in this order: some statements find their rows through rows that later ones delete.',
+        '-- It is the project as `konstruct dbt sync` last saw it. Read it, then run it in this order:',
+        '-- some statements find their rows through rows that later ones delete.',
     ] %}
     {% do lines.extend(['', '-- No condition is known for these, so find their rows by hand first:'] if plan.by_hand else []) %}
     {% for line in plan.by_hand %}
         {% do lines.append('--   ' ~ konstruct.one_line(line)) %}
     {% endfor %}
-    {% set written = [] %}
+    {# A source may be the very table that a seed loads, so two steps may have one statement. #}
+    {% set notes = {} %}
     {% for step in plan.steps %}
         {% set parts = [] %}
         {% for part in step.sql %}
@@ -35,12 +37,10 @@
                 {% do parts.append(konstruct.synced_relation(part) | string) %}
             {% endif %}
         {% endfor %}
-        {% set statement = parts | join %}
-        {# A source may be the very table that a seed loads. #}
-        {% do lines.extend([] if statement in written else ['']) %}
-        {% do lines.append('-- ' ~ konstruct.one_line(step.note)) %}
-        {% do lines.extend([] if statement in written else [statement ~ ';']) %}
-        {% do written.append(statement) %}
+        {% do notes.setdefault(parts | join, []).append('-- ' ~ konstruct.one_line(step.note)) %}
+    {% endfor %}
+    {% for statement, comments in notes.items() %}
+        {% do lines.extend([''] + comments + [statement ~ ';']) %}
     {% endfor %}
     {% for section in plan.sections %}
         {% do lines.extend(['', '-- ' ~ section.title]) %}
@@ -74,10 +74,10 @@
     {% set is_misread = is_whole and modules.re.search(
         '\\bkey["\']?\\s*:\\s*(\\+|-?0\\w|-?[0-9]+[_:][0-9])', invocation_args_dict.get('invocation_command', '')
     ) %}
-    {% if is_misread or not (is_whole or (key is string and modules.re.fullmatch('[^\\x00-\\x1f\\x7f]+', key))) %}
-        {{ konstruct.wrong_argument(
-            'erasure_plan', 'key', key, 'a plain whole number or one line of text. Put it in quotes to keep it as typed'
-        ) }}
+    {% if is_misread %}
+        {{ konstruct.wrong_argument('erasure_plan', 'key', key, 'put in quotes, since YAML made that number of what was typed') }}
+    {% elif not (is_whole or (key is string and modules.re.fullmatch('[^\\x00-\\x1f\\x7f]+', key))) %}
+        {{ konstruct.wrong_argument('erasure_plan', 'key', key, 'a whole number, or one line of text in quotes') }}
     {% endif %}
     {{ return(konstruct.key_literal(key)) }}
 {% endmacro %}

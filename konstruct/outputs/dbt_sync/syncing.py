@@ -42,6 +42,8 @@ def sync(edition: Edition, laws_path: Path, *, write: bool) -> DbtSync:
     if not laws_path.exists():
         result.notes.append("No law is confirmed yet. `konstruct laws --confirm` does that; then sync again.")
     laws, spread = load(laws_path) if laws_path.exists() else Laws(), Spread.of(edition)
+    # A mark that lands on nothing would otherwise look like a project with nothing to check.
+    result.notes += [problem for term, binding in edition.bindings if term.sensitivity for problem in binding.problems]
     result.notes += spread.marks.problems
     wanted: dict[str, str] = {}
     for project in projects:
