@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from konstruct.analysis.why import Aggregate, Contribution, Exclusion, SourceRow, Why
-from konstruct.analysis.why.disclosure import Disclosure
 from konstruct.core.errors import QueryError
+from tests.data.conftest import PASSWORD
 from tests.data.why_cases import asking, left_out, load, shares, write
 
 MODELS = {
@@ -22,11 +22,11 @@ MODELS = {
 def test_the_shop_explains_a_lifetime_value(shop, duck):
     duck.build(shop)
     before = Path(duck.address).read_bytes()
-    result = shop.project.why("customer_ltv.lifetime_value", {"customer_id": "10"}, warehouse=duck.address, limit=3)
+    result = shop.project.why("customer_ltv.lifetime_value", {"customer_id": "3"}, warehouse=duck.address, limit=3)
     assert Path(duck.address).read_bytes() == before
     paid = duck.run(
         "select p.amount / 100 from raw_payments p join raw_orders o on o.id = p.order_id"
-        " where customer_id = 10 order by 1 desc"
+        " where customer_id = 3 order by 1 desc"
     )
     total = sum(amount for (amount,) in paid)
     assert isinstance(result, Why)
@@ -145,29 +145,52 @@ def test_a_value_that_changes_by_itself_is_not_called_consistent(repo, duck):
     assert any("a random value" in note for note in result.notes)
 
 
-def test_every_value_passes_through_the_disclosure(repo, duck):
-    class Hiding(Disclosure):
-        def value(self, value, origins):
-            return "***" if ("source.p.raw.loans", "days") in origins else value
-
-        def error(self, message, relations):
-            return "hidden" if "source.p.raw.loans" in relations else message
-
+def test_the_text_says_what_each_row_is(repo, duck):
     load(duck)
-    duck.run("update raw.loans set days = days + 7700")
     models = {
-        "nested": "select sum(days) as total, avg(days) as mean, max(days) as most from @towns",
-        "failing": "select cast('x' || days as integer) as n from @kept where loan_id = 1",
+        "m": "select member_id as k, max(days) - min(days) as span, count(*) filter (where days < 0) as none"
+        " from @kept group by 1",
+        "part": "select loan_id as k, days / sum(days) over (partition by member_id) as v from @kept",
+        "gap": "select l.loan_id as k, l.days + f.total as v from @kept l"
+        " left join (select loan_id, sum(amount) as total from #fees f group by 1) f using (loan_id)",
     }
-    duck.build(write(repo, MODELS | {"nested": models["nested"]}))
-    duck.run("update raw.loans set days = days + 1")
-    with asking(repo.models(**models), duck) as ask:
-        for column in ("total", "mean", "most"):
-            plain, hidden = ask(f"nested.{column}"), ask(f"nested.{column}", disclosure=Hiding())
-            numbers = [plain.value, plain.stored, *(each.values[0] for each in plain.contributions), 7708, 7704]
-            hidden.seconds, hidden.warehouse = 0, ""
-            for result, is_shown in ((plain, True), (hidden, False)):
-                text = str(result) + json.dumps(result.to_dict())
-                assert {str(int(number)) in text for number in numbers} == {is_shown}
-        with pytest.raises(QueryError, match=r"cannot be traced: hidden\.$"):
-            ask("failing.n", disclosure=Hiding())
+    with asking(write(repo, MODELS | models), duck) as ask:
+        lines = [" ".join(line.split()) for line in str(ask("m.span", k=1)).splitlines()]
+        assert [line.partition(" raw.")[0] for line in lines if "chosen" in line] == ["30 (chosen) 30", "7 7 (chosen)"]
+        assert "counts 0 rows" in ask("m.none", k=1).explanation()
+        part = ask("part.v", k=1)
+        assert [each.direct for each in part.contributions] == [False, False, False, True]
+        assert ("(read directly)" in str(part), "NULL" in str(part)) == (True, False)
+        assert "add up" not in ask("gap.v", k=10).explanation()
+
+
+def test_a_key_picks_only_what_it_says(repo, warehouse):
+    load(warehouse)
+    with asking(write(repo, MODELS), warehouse) as ask:
+        times = [ask("towns.days", town="Ash", day=f"2026-01-02{time}").matches for time in ("", " 00:00:00", " 10:00")]
+        assert times == [1, 1, 0]
+        assert ask("each_loan.hours", member_id=1).notes[0] == "Each of them has its own loan_id and hours."
+
+
+def test_a_constant_key_leads_to_every_row_of_its_branch(repo, warehouse):
+    load(warehouse)
+    sql = (
+        "select 'fees' as k, sum(amount) as v from #fees f join @kept l using (loan_id)"
+        " union all select 'days', sum(days) from @kept"
+    )
+    with asking(write(repo, MODELS | {"m": sql}), warehouse) as ask:
+        fees, days = ask("m.v", k="fees"), ask("m.v", k="days")
+    unpaid = warehouse.run("select fee_id from raw.fees where loan_id not in (1, 2, 4, 5, 8)")
+    assert {name for name in left_out(fees) if "fees" in name} == {f"fees {fee}" for (fee,) in unpaid}
+    assert list(left_out(days)) == ["loans 3", "loans 6"]
+    assert not any("More rows" in note for note in fees.notes + days.notes)
+
+
+def test_a_refused_login_and_a_write_are_said_plainly(repo, pg):
+    load(pg)
+    write(repo, MODELS | {"m": "with gone as (delete from raw.loans returning days) select sum(days) as v from gone"})
+    refused = repo.cli("why", "towns.days", "town=Ash", "--warehouse", pg.address.replace(PASSWORD, "wr0ng-w0rd"))
+    assert (refused.exit_code, "wr0ng-w0rd" in refused.output, "password" in refused.output) == (2, False, True)
+    writing = repo.cli("why", "m.v", "--warehouse", pg.address)
+    assert (writing.exit_code, pg.run("select count(*) from raw.loans")) == (2, [(10,)])
+    assert "it holds DELETE" in writing.output

@@ -53,9 +53,9 @@ def write(repo, models, tables=TABLES):
 def asking(repo, warehouse):
     with repo.project._bench(warehouse.address) as bench:
 
-        def ask(column, limit=1000, max_rows=1000, disclosure=None, **where):
+        def ask(column, limit=1000, max_rows=1000, **where):
             where = {name: None if value is None else str(value) for name, value in where.items()}
-            return why(bench, column, where, limit=limit, max_rows=max_rows, disclosure=disclosure)
+            return why(bench, column, where, limit=limit, max_rows=max_rows)
 
         ask.bench = bench
         yield ask

@@ -63,6 +63,8 @@ def _condition(column: Column, value: object, model: str) -> Formula:
         if not number.is_finite() or abs(number.adjusted()) > _LARGEST_EXPONENT:
             raise QueryError(f"{model}.{column.name} holds numbers, and {written} is not one.")
         written = literal(number)
+    elif column.type.lower() == "date" and ":" in text:
+        written = f"cast({written} as timestamp)"  # read as a date, it would lose its time and pick that day
     return Formula((ref, f" = {written}"), is_strict=True, is_safe=True, rejects_null=True)
 
 

@@ -24,8 +24,9 @@ def caveats(reads: Sequence[Read], split: Split, follower: Follower, stored: Map
                 yield f"In {step.model}, {cut(what, 200)} also reads rows that are not listed."
             if step.is_distinct and any(len(links) > 1 for links in follower.slicer.links(read.slice).values()):
                 yield f"{step.model} merges rows that are alike. They count once, and removing one may change nothing."
-    if len(models := list(dict.fromkeys(total.of.slice.step.model for total in split.totals))) > 1:
-        yield f"The aggregates are computed in {joined(models)}. A row shows NULL under one that does not read it."
+    if len({total.of.slice for total in split.totals}) > 1:
+        models = joined(list(dict.fromkeys(total.of.slice.step.model for total in split.totals)))
+        yield f"The aggregates are computed apart, in {models}. A row shows NULL under one that does not read it."
     for total in split.totals:
         if total.agrees is False and total.of.call.frame:
             yield f"The order of {cut(total.of.call.written, 200)} may have ties, which the engine breaks as it likes."

@@ -31,11 +31,15 @@ class Chain:
         self.names[node.id] = self.plan.add_model(node.label, statement.over(stand_ins))
         return self.names[node.id]
 
+    def label(self, relation_id: str) -> str:
+        target = self.bench.target(relation_id)
+        return target.label if target else relation_id.removeprefix("table.")
+
     def _input(self, reader: Statement, relation_id: str) -> str:
         target = self.bench.target(relation_id)
         if target is not None and (statement := self._statement(target)):
             return self.add(statement)
-        table, label = reader.table(relation_id), target.label if target else relation_id.removeprefix("table.")
+        table, label = reader.table(relation_id), self.label(relation_id)
         columns = [column.name for column in self.bench.columns(table)]
         self.names[relation_id] = self.plan.add_source(relation_id, label, table, columns)
         return self.names[relation_id]

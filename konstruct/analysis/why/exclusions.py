@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from konstruct.analysis.why.origins import Read
 from konstruct.analysis.why.slices import Slice, Slicer, number_in, reads_of
 from konstruct.core.sql.provenance import routing
 from konstruct.core.sql.provenance.formulas import Formula, bare
 from konstruct.core.sql.provenance.queries import ROW
-from konstruct.core.sql.provenance.steps import Select, Stack, columns_read
+from konstruct.core.sql.provenance.steps import Filter, Select, Stack, columns_read
+
+
+class Reason(NamedTuple):
+    kind: str  # what is left to say if the condition cannot be shown
+    written: str
+    tests: Sequence[Filter]
 
 
 @dataclass(frozen=True)
 class Dropped:
     read: Read
     rows: list[int]
-    reason: str
+    select: Select
+    reason: Reason
 
 
 @dataclass
@@ -61,6 +69,8 @@ class Search:
         if any(call.frame for call in calls):
             held = [each for each in restated if each]  # a window reads its whole partition
         counts_rows, refs = counts_rows or bool(calls), reads_of(select, read.columns)
+        # A key that is a constant here, as the label of a union's branch is, leads to every row.
+        is_keyed = any(each.refs for each in (*found.lowered.passed, *found.lowered.held)) or bool(select.correlations)
         reads_none = any(not call.reads for call in calls)
         for place in sorted(found.inputs, key=lambda place: not columns_read(refs, place)):
             each, columns = select.inputs[place], columns_read(refs, place)
@@ -68,7 +78,7 @@ class Search:
             if not (matters and each.is_linked and found.inputs[place].has_sources):
                 continue
             own = [one.on_outputs() for one in held if not one.refs or routing.input_for(select, one) == place]
-            is_reached = found.inputs[place].is_keyed or bool(own) or not found.is_keyed
+            is_reached = found.inputs[place].is_keyed or bool(own) or not is_keyed
             is_related = len(own) == len(held) and (is_reached or (each.is_cross and not select.where))
             below = Read(found.inputs[place], columns)
             if is_related:
@@ -88,12 +98,12 @@ class Search:
                 return
             left = {number for (number,) in self.slicer.query(sql)} if sql else set()
             if reason and missing - left:
-                self.dropped.append(Dropped(read, sorted(missing - left), f"{select.model}: {reason}"))
+                self.dropped.append(Dropped(read, sorted(missing - left), select, reason))
             missing &= left
 
     def _hurdles(
         self, found: Slice, select: Select, place: int, held: list[Formula], own: list[Formula] | None
-    ) -> Iterator[tuple[str | None, str | None]]:
+    ) -> Iterator[tuple[Reason | None, str | None]]:
         """Each with a query for the rows that are left after it. With no reason, it sets unrelated rows aside."""
         assert found.over is not None
         over, joins = found.over, sum(test.is_join for test in select.where)
@@ -102,14 +112,20 @@ class Search:
                 yield None, f"select {ROW} from {found.inputs[place].copy.name} where {routing.all_of(own, bare)}"
             for at, each in list(enumerate(select.inputs))[max(place, 1) :]:
                 if each.kind in (("inner", "left") if at == place else ("inner", "right", "semi", "anti")):
-                    yield f"{each.written} ({'a' if each.kind == 'anti' else 'no'} match)", over.joined(place, at + 1)
+                    written = f"{each.written} ({'a' if each.kind == 'anti' else 'no'} match)"
+                    yield Reason("JOIN", written, each.tests), over.joined(place, at + 1)
             for count in range(1, joins + 1):
                 sql = replace(over, conditions=[]).filtered(place, select.where[:count])
-                yield f"{select.where[count - 1].written} (no match)", sql
+                yield Reason("WHERE", f"{select.where[count - 1].written} (no match)", []), sql
         over = replace(over, conditions=[*over.conditions, *held])
         yield None, over.filtered(place, select.where[:joins])
         for count in range(joins + 1, len(select.where) + 1):
-            yield select.where[count - 1].written, over.filtered(place, select.where[:count])
+            yield _reason(select.where[count - 1]), over.filtered(place, select.where[:count])
         for count in range(1, len(select.having) + 1):
-            yield select.having[count - 1].written, over.filtered(place, select.where, select.having[:count])
-        yield select.chooses, None
+            yield _reason(select.having[count - 1]), over.filtered(place, select.where, select.having[:count])
+        yield _reason(select.chooses) if select.chooses else None, None
+
+
+def _reason(test: Filter) -> Reason:
+    kind = test.written.partition(" ")[0]
+    return Reason({"ORDER": "LIMIT", "DISTINCT": "DISTINCT ON"}.get(kind, kind), test.written, [test])

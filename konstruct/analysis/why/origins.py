@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ class Read(NamedTuple):
 @dataclass
 class Origins:
     slicer: Slicer
+    numbered_by: Callable[[Step], list[str]] | None = None  # columns; with none, rows are numbered as they were read
     _inputs: dict[tuple[Slice, tuple[Ref, ...]], dict[int, Read]] = field(default_factory=dict)
     _below: dict[Read, dict[int, Read]] = field(default_factory=dict)
     _identities: dict[Step, dict[Row, int] | None] = field(default_factory=dict)
@@ -76,7 +77,7 @@ class Origins:
         step = row.slice.step
         if step not in self._identities:
             copies = [each for each in self.slicer.slices.values() if each.step is step]
-            self._identities[step] = self._matched(copies) if len(copies) > 1 else None
+            self._identities[step] = self._matched(copies) if len(copies) > 1 or self.numbered_by else None
         known = self._identities[step]
         return step, row.number if known is None else known[row]
 
@@ -87,10 +88,22 @@ class Origins:
         for each in copies:
             digest = f"md5(cast(row({', '.join(map(quoted, each.step.columns))}) as text))"
             repeats: dict[str, int] = {}
-            for number, text in self.slicer.query(f"select {ROW}, {digest} from {each.copy.name} order by 1"):
+            sql = f"select {ROW}, {digest} from {each.copy.name} order by {self._order(each)}"
+            for number, text in self.slicer.query(sql):
                 repeats[text] = repeats.get(text, 0) + 1
                 found[Row(each, number)] = numbers.setdefault((text, repeats[text]), len(numbers) + 1)
         return found
+
+    def _order(self, found: Slice) -> str:
+        if self.numbered_by is None:
+            return ROW
+        names = self.numbered_by(found.step)
+        keys = [
+            quoted(column.name) if column.kind in ("integer", "decimal") else f"cast({quoted(column.name)} as text)"
+            for column in found.copy.columns
+            if column.name in names
+        ]
+        return ", ".join([*keys, "2"])
 
 
 def _linked(inputs: dict[int, Read], links: Sequence[Link]) -> list[tuple[Read, int]]:

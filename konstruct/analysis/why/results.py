@@ -11,6 +11,7 @@ from typing import Any
 from konstruct.core.document import Block, Code, Heading, Paragraph, Span, Table, Text, dim, name, section
 from konstruct.core.names import counted, cut, joined
 from konstruct.core.result import Record, Result
+from konstruct.engine.sensitive.hiding import MASK
 
 _LONGEST_VALUE = 80
 _MOST_ROWS_IN_A_CELL = 3
@@ -67,6 +68,7 @@ class Contribution(_Data):
     parts: list[Contribution] = field(default_factory=list)  # its share by finer rows, when it is a sum itself
     more_rows: int = 0  # behind it, and not listed
     more_parts: int = 0
+    direct: bool = False  # whether the formula reads it beside the aggregates, as `pay` in `pay / sum(pay) over ()`
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Aggregate(_Data):
     function: str
     decomposable: bool
     total: Any = None  # recomputed from the rows
-    count: int = 0  # the rows that give it a value
+    count: int | str = 0  # the rows that give it a value; masked with the shares
     addends: Any = None  # for AVG, their sum
 
 
@@ -145,6 +147,8 @@ class Why(_Data, Result):
     def _verdict(self) -> str:
         if self.consistent is False:
             return "The rows do not give the value that the engine computed."
+        if self.value is None:
+            return ""
         if self.consistent and self.contributors:
             return "" if self.aggregates[0].function in ("MIN", "MAX") else "The shares add up to the value."
         if self.consistent or not self.decomposable or not self.contributors:
@@ -158,14 +162,17 @@ class Why(_Data, Result):
         blocks: list[Block] = [Heading([name(self.label), *value, *key])]
         blocks += [Code(cut(self.composed))] if self.composed and self.matches == 1 else []
         blocks.append(Paragraph(self.explanation()))
-        if self.contributions:
+        if any(row.row_id == MASK for each in self.contributions for row in each.rows):
+            rows_are = f"{counted(self.contributors, 'row')} behind it {'is' if self.contributors == 1 else 'are'}"
+            blocks.append(Paragraph(f"The value is not sensitive, but the {rows_are}, and so not shown."))
+        elif self.contributions:
             title = _title(f"Rows that go into it, in {self.step}", len(self.contributions), self.contributors)
             blocks += [Heading(title, 3), self._contributions()]
         if self.excluded:
             rows: list[list[Text]] = [[each.row.text(), each.reason] for each in self.excluded]
             title = _title("Rows left out", len(self.excluded), self.exclusions)
             blocks += [Heading(title, 3), Table(["Source row", "Left out by"], rows)]
-        masked = [f"Masked: {joined(self.masked)}."] if self.masked else []
+        masked = [f"Masked as sensitive: {joined(self.masked)}."] if self.masked else []
         return blocks + section("Notes", [*self.notes, *masked])
 
     def _contributions(self) -> Table:
@@ -177,7 +184,11 @@ class Why(_Data, Result):
         rows: list[list[Text]] = []
         for each in listed:
             values = [shown(value) for value in each.values]
-            values[0] += " (chosen)" * each.chosen
+            for place, aggregate in enumerate(self.aggregates):
+                is_result = aggregate.function in ("MIN", "MAX") and each.values[place] == aggregate.total
+                values[place] += " (chosen)" * (each.chosen and is_result and aggregate.count != 0)
+            if each.direct:
+                values = ["(read directly)", *[""] * (len(values) - 1)]
             behind = (
                 [dim(f"the sum of {counted(len(each.parts) + each.more_parts, 'row')}:")]
                 if each.parts
@@ -191,10 +202,14 @@ class Why(_Data, Result):
 
 
 def _account(aggregate: Aggregate) -> str:
-    sql, rows = cut(aggregate.sql, 200), counted(aggregate.count, "row")
+    sql = cut(aggregate.sql, 200)
+    if isinstance(aggregate.count, str):
+        total = "" if aggregate.total in (None, MASK) else f"{sql} is {shown(aggregate.total)}. "
+        return f"{total}What each row gives {sql} is masked."
+    rows = counted(aggregate.count, "row")
     if not aggregate.decomposable:
         return f"{sql} does not split into a share for each row, so its rows are listed with what they give it."
-    if not aggregate.count:
+    if not aggregate.count and aggregate.function != "COUNT":
         return f"No row gives {sql} a value."
     if aggregate.function == "AVG":
         return f"{sql} is {shown(aggregate.total)}: {shown(aggregate.addends)} divided by {rows}."

@@ -59,7 +59,7 @@ def split(follower: Follower, weights: Weights, value: Any) -> Split:
     cells = [Share(part.slice, cell=part) for part in weights if isinstance(part, Cell) and part.row is not None]
     result = Split(totals, [*shares.values(), *cells], adds_up=False)
     result.adds_up = bool(totals) and _share_out(follower, result, weights, value)
-    result.shares.sort(key=lambda share: _rank(share, totals))
+    result.shares.sort(key=lambda share: rank(share, totals))
     return result
 
 
@@ -126,7 +126,7 @@ def _share_out(follower: Follower, result: Split, weights: Weights, value: Any) 
     return True
 
 
-def _rank(share: Share, totals: list[Recomputed]) -> tuple[bool, bool, float]:
+def rank(share: Share, totals: list[Recomputed]) -> tuple[bool, bool, float]:
     """The row that holds a MIN or MAX first, then the largest share, whichever its sign."""
     place, addend = next(iter(share.values.items()), (0, None))
     amount: Any = addend if share.share is None else share.share

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from konstruct.core.sql.provenance.formulas import Formula, Ref
 from konstruct.core.sql.provenance.names import Names, conjuncts, raw
-from konstruct.core.sql.provenance.steps import Equality, Input, JoinKind, Select, Untraceable
+from konstruct.core.sql.provenance.steps import Equality, Filter, Input, JoinKind, Select, Untraceable
 from konstruct.core.sql.provenance.values import Values
 
 if TYPE_CHECKING:
@@ -105,13 +105,14 @@ class FromClause:
             each.reads += names.reads(on)
             self.select.gaps += Values(self.plan, names).gaps(on)
             for test in conjuncts(on):
-                self.note_equality(test, place)
+                each.tests.append(Filter(names.sql(test), "", self.note_equality(test, place), names.reads(test)))
         own = [(name, [Ref(place, name)]) for name in each.columns if names.fold(name) not in earlier]
         merged = []
         for key, left in earlier.items():
             if not left or not (right := names.find(key, names.aliases[place])):
                 raise Untraceable("a USING column that Konstruct cannot place")
             each.reads += (*left, *right)
+            each.tests.append(Filter("", "", True, (*left, *right)))
             self.note_equality(exp.EQ(this=names.column(left), expression=names.column(right)), place)
             names.using[key] = {"right": right, "full": left + right}.get(each.kind, left)
             merged.append((right[0].column, names.using[key]))

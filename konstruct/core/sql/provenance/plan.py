@@ -20,6 +20,7 @@ from konstruct.core.sql.provenance.steps import Input, Opaque, Output, Select, S
 
 Describe = Callable[[str], list[tuple[str, str]]]  # the names and types of a query's columns, from the engine
 _MODIFIERS = ("order", "limit", "offset")
+_STAR = re.compile(r"(SELECT |DISTINCT |, |\.)\*")
 
 
 class Plan:
@@ -63,6 +64,27 @@ class Plan:
         if name not in self._steps:
             self._steps[name] = self._step_of(*self._waiting[name])
         return self._steps[name]
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those that have been read so far."""
+        return list(self._steps.values())
+
+    def read_by(self, step: Step) -> list[Step]:
+        return [each for each in self._steps_in(self._plain.get(step.name, "")) if each is not step]
+
+    def named_in(self, sql: str) -> list[tuple[Step, str]]:
+        """The columns that an expression's subqueries may read: too many sooner than too few."""
+        return [
+            (step, column)
+            for step in self._steps_in(sql)
+            for column in step.columns
+            if _STAR.search(sql) or re.search(rf"(?<!\w){re.escape(column)}(?!\w)", sql, re.I)
+        ]
+
+    def _steps_in(self, sql: str) -> list[Step]:
+        names = dict.fromkeys(self._names.findall(sql))
+        return [self.step(name) for name in names if name in self._steps or name in self._waiting]
 
     def whole(self, sql: str) -> str:
         """A query that names steps, with the plain SQL of each before it."""

@@ -133,9 +133,8 @@ class SelectReader:
     def _filter(self, test: exp.Expr, clause: str) -> Filter:
         resolved = self._noted(self._resolved(test))
         is_join = clause == "WHERE" and self.tables.note_equality(resolved, None)
-        return Filter(
-            self.names.sql(resolved), test.meta.get("written") or f"{clause} {self.plan.readable(test)}", is_join
-        )
+        written = test.meta.get("written") or f"{clause} {self.plan.readable(test)}"
+        return Filter(self.names.sql(resolved), written, is_join, self.names.reads(resolved))
 
     def _noted(self, node: exp.Expr) -> exp.Expr:
         """For part of a clause that is run whichever outputs are wanted."""
@@ -195,7 +194,7 @@ class SelectReader:
 
     def _read_tail(self) -> None:
         node, select, sql = self.node, self.select, self.names.sql
-        clauses, chooses = [], []
+        clauses, chooses, read_before = [], [], len(select.reads)
         if qualify := node.args.get("qualify"):
             test = self._noted(self._resolved(qualify.this))
             select.partitions += self.values.partitions(test)
@@ -214,7 +213,9 @@ class SelectReader:
         if limits := [sql(clause) for key in ("limit", "offset") if (clause := node.args.get(key))]:
             select.partitions.append(frozenset())
             chooses.append(" ".join([ordered, *limits]).strip())
-        select.tail, select.chooses = " ".join(clauses + limits), " or ".join(chooses) or None
+        select.tail = " ".join(clauses + limits)
+        if chooses:
+            select.chooses = Filter(select.tail, " or ".join(chooses), reads=tuple(select.reads[read_before:]))
 
     def _read_order(self, order: exp.Expr) -> None:
         first = order.expressions[0]

@@ -24,6 +24,7 @@ class Frame:
     order: tuple[tuple[str, str], ...]  # each key, and its direction
     extent: str  # the frame clause
     pick: str | None = None  # for LAG and its like: the call, with {place} for its first argument
+    sorted_by: tuple[Ref, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Input:
     written: str = ""  # the join, as a reader is shown it
     is_cross: bool = False
     reads: tuple[Ref, ...] = ()  # by its ON, USING or arguments
+    tests: list[Filter] = field(default_factory=list)  # each part of its ON or USING
     lateral: Subquery | None = None
     gap: str | None = None  # what it is, if it reads tables whose rows are not listed
 
@@ -105,7 +107,8 @@ class Equality:
 class Filter:
     sql: str
     written: str
-    is_join: bool = False
+    is_join: bool = False  # whether it is an equality of two inputs
+    reads: tuple[Ref, ...] = ()
 
 
 @dataclass(eq=False)
@@ -142,7 +145,7 @@ class Select(Step):
     having: list[Filter] = field(default_factory=list)
     head: str = ""  # DISTINCT ON
     tail: str = ""  # QUALIFY, ORDER BY and LIMIT
-    chooses: str | None = None  # those of them that drop rows, as a reader is shown them
+    chooses: Filter | None = None  # those of them that drop rows
     partitions: list[frozenset[Formula]] = field(default_factory=list)  # within which they do
     reads: list[Ref] = field(default_factory=list)  # by every clause but the select list and FROM
     equalities: list[Equality] = field(default_factory=list)

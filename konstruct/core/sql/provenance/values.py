@@ -155,7 +155,8 @@ class Values:
                 pick = f"{function}({', '.join([place, *map(sql, offsets)])}{skips_nulls})"
             else:
                 extent = _WHOLE
-        return Frame(tuple(map(sql, window.args.get("partition_by") or [])), tuple(keys), extent, pick)
+        partition = tuple(map(sql, window.args.get("partition_by") or []))
+        return Frame(partition, tuple(keys), extent, pick, self.names.reads(order) if order else ())
 
 
 def _factor(node: exp.Expr, child: exp.Expr) -> Fraction | None:
