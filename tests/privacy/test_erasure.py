@@ -174,7 +174,8 @@ def test_levels(market):
 
 @pytest.mark.parametrize("ref", ["people.id", "orders.buyer_id"])
 def test_any_copy_of_the_key_gives_the_same_relations(market, ref):
-    assert holdings(market, ref).keys() == holdings(market).keys()
+    own, usual = ({name: each.level for name, each in holdings(market, key).items()} for key in (ref, "person"))
+    assert own == usual
 
 
 def test_stars_snapshots_and_unknown_lineage(repo):

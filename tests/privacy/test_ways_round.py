@@ -132,3 +132,10 @@ def test_a_new_source_may_come_with_its_marks_and_its_staging_model(club):
 def test_meta_that_is_grouped_or_templated(club, meta, is_marked):
     found = club.write({"models/s.yml": TAGGED % ("stg_people", "pay", f"meta: {meta}")}).project.sensitivity()
     assert [column.sensitivity for column in found.marked if column.label == "stg_people.pay"] == [["pii"]] * is_marked
+
+
+def test_what_was_not_read_is_said(club):
+    saved = "format_version: 2\nsources: {p.crm.gone: {phone: {tags: [pii]}}}"
+    club.write({"konstruct-sources.yml": saved, "models/s.yml": "models: ["})
+    assert "konstruct-sources.yml: there is no source p.crm.gone to mark" in club.project.sensitivity().warnings
+    assert "models/s.yml" in club.project.erasure("stg_people.id").not_followed[0]

@@ -40,6 +40,8 @@ def erasure(edition: Edition, ref: str, levels: int = 3) -> ErasureMap:
     result = ErasureMap(ref, spread.label(start), entity.name if entity else None, not_followed=search.not_followed)
     fill_in(result, search.follower, spread)
     result.not_followed += joined_on_personal_data(result, search.follower, spread)
+    # A file that cannot be read may hold the test that links another relation.
+    result.not_followed += map(edition.reader.described, edition.reading.faults)
     return replace(result, seconds=time.perf_counter() - started)
 
 
@@ -112,8 +114,11 @@ class _Search:
         for key in self.keys(entity) if entity else []:
             follower.follow(key, replace(found.get(key) or replace(first, via=start), how="key"))
         waiting = self.references()
-        for _, to in waiting:
-            self._follow_second_key(to, entity)
+        keys = {key[0]: key for key in self.keys(entity)} if entity else {}
+        for to in (to for _, to in waiting if to[0] in keys and to not in found):
+            # Rows may refer to a second key that is not computed from the first, such as a row number.
+            known = keys[to[0]]
+            follower.follow(to, replace(found[known], via=known, lookup=self._owned_lookup(to, [known])))
         while ready := [(own, to) for own, to in waiting if to in found and found[to].level == first.level]:
             waiting = [pair for pair in waiting if pair not in ready]
             for own, to in ready:
@@ -123,13 +128,6 @@ class _Search:
                     step = replace(found[to], how="foreign key", via=to, refers=True)
                     others = found[own].in_others_rows if own in found else is_peer or self._is_others(own, to)
                     follower.follow(own, replace(step, in_others_rows=others))
-
-    def _follow_second_key(self, key: Column, entity: Entity | None) -> None:
-        """A key that rows refer to, beside the one that was found and not computed from it, as a row number is."""
-        found = self.follower.found
-        beside = (c for c, each in found.items() if c[0] == key[0] and each.how == "key" and not each.in_others_rows)
-        if key not in found and (known := next(beside, None)) and found[known].entity == (entity and entity.name):
-            self.follower.follow(key, replace(found[known], via=known, lookup=self._owned_lookup(key, [known])))
 
     def _is_others(self, own: Column, to: Column) -> bool:
         """Whether a foreign key is in rows that are not the person's."""

@@ -114,7 +114,10 @@ def _add_dbt_marks(marks: Marks, relation: Target, patterns: tuple[str, ...], pa
 
 def _add_warehouse_marks(marks: Marks, project: DbtProject, patterns: tuple[str, ...], path: str) -> None:
     for node_id, columns in project.saved_sources.labels.items():
-        for name, labels in columns.items() if node_id in project.nodes else []:
+        if node_id not in project.nodes:
+            marks.problems.append(f"{path}: there is no source {node_id.removeprefix('source.')} to mark")
+            continue
+        for name, labels in columns.items():
             target = Target(project, project.nodes[node_id], project.dialect.fold(name, True))
             for tag, value in labels.tags.items():
                 if kind := _kind(tag, True if value in (None, "") else value, patterns):
