@@ -116,7 +116,7 @@ def build(
         progress("Drawing the graph", 0, 0)
         edition = Edition.of(reader, reading)
         glossary = edition.glossary = read_glossary(workspace, config, tree, memo)
-        graph = graph_of(reading, workspace.shown, terms=glossary.terms)
+        graph = graph_of(reading, workspace.shown, terms=glossary.terms, config=config)
         graph.warnings = list(
             dict.fromkeys(
                 [*config.warnings, *reader.warnings, *_warnings(reader, reading), *glossary.problems, *graph.warnings]
@@ -125,6 +125,7 @@ def build(
         disagreements = list(disagreeing_measures(edition))
         graph.warnings += disagreements
         mark_sensitive(graph, Spread.of(edition))
+        graph.warnings = list(dict.fromkeys(graph.warnings))
         graph.meta |= _meta(workspace, config, reading)
         unbound = [problem for _, binding in edition.bindings for problem in binding.problems]
         graph.meta[rules.FOUND_BY_BUILD] = {rules.ONE_FORMULA: disagreements, rules.BOUND: unbound}

@@ -74,6 +74,11 @@ class FileList:
     paths: list[str] = field(default_factory=list)  # files or glob patterns, from the project's root
 
 
+@dataclass
+class OntologyConfig:
+    packs: list[str] = field(default_factory=list)  # Konstruct's own by name, and others by path
+
+
 @dataclass(frozen=True)
 class RepositoryConfig:
     """Another repository, whose models this one reads or which reads this one's."""
@@ -149,6 +154,8 @@ class Config:
     warehouses: list[WarehouseConfig] = field(default_factory=list)
     sandbox: Limits = field(default_factory=Limits)
     sensitivity: SensitivitySettings = field(default_factory=SensitivitySettings)
+    ossie: FileList = field(default_factory=FileList)  # found by searching, when none is listed
+    ontology: OntologyConfig = field(default_factory=OntologyConfig)
 
 
 def load(root: Path) -> Config:
@@ -199,10 +206,10 @@ def _from_table(table: dict[str, Any], name: str) -> Config:
         dbt["projects"] = [_known(entry, DbtProjectConfig, "dbt.projects.", warnings) for entry in entries]
     if isinstance(table.get("waivers"), list):
         table["waivers"] = [_known(entry, Waiver, "waivers.", warnings) for entry in table["waivers"]]
-    for key in ("definitions", "vocabularies"):
+    for key in ("definitions", "vocabularies", "ossie", "ontology"):
         if isinstance(table.get(key), dict):
-            listed = table[key] = _known(table[key], FileList, f"{key}.", warnings)
-            listed |= {"paths": [listed["paths"]]} if isinstance(listed.get("paths"), str) else {}
+            listed = _known(table[key], OntologyConfig if key == "ontology" else FileList, f"{key}.", warnings)
+            table[key] = {inner: [given] if isinstance(given, str) else given for inner, given in listed.items()}
     if isinstance(table.get("repositories"), list | dict):
         entries = _repository_entries(table["repositories"])
         table["repositories"] = [_known(entry, RepositoryConfig, "repositories.", warnings) for entry in entries]

@@ -66,15 +66,30 @@ class Edition:
         return Stamps()
 
     @cached_property
+    def _own_config(self) -> configuration.Config | None:
+        with suppress(ConfigError):
+            return self.workspace.config_in(self.tree)
+        return None
+
+    @cached_property
     def glossary(self) -> Glossary:
         """From the files that this tree's own configuration lists, so that a change cannot hide the base's terms."""
         read = partial(read_glossary, self.workspace, tree=self.tree, memo=self.reader.memo)
-        with suppress(ConfigError):
-            own = self.workspace.config_in(self.tree)
-            # A tree with neither may be of a project whose configuration git ignores.
-            if (found := read(own)).files or own.path:
-                return found
+        # A tree with neither may be of a project whose configuration git ignores.
+        if (own := self._own_config) and ((found := read(own)).files or own.path):
+            return found
         return read(self.reader.config)
+
+    @cached_property
+    def pack_terms(self) -> Glossary:
+        """The terms with which ontology packs mark columns sensitive. Nobody approves them."""
+        config = own if (own := self._own_config) and own.path else self.reader.config
+        if not config.ontology.packs:
+            return Glossary()
+        from konstruct.engine.declaring.pack_files import read_packs, sensitive_terms
+
+        packs = read_packs(self.tree, self.workspace.folder, config, self.reader.memo, self.workspace.shown)
+        return Glossary(list(sensitive_terms(packs, self.directory)), packs.problems)
 
     @cached_property
     def bindings(self) -> list[tuple[Term, Binding]]:

@@ -17,6 +17,7 @@ from konstruct.semantics import definitions, vocabulary
 from konstruct.semantics.term import Term, TermFile, by_name, name_key
 
 FILE_NAMES = ("definitions.yml", "definitions.yaml")
+OSSIE_SUFFIXES = (".yml", ".yaml", ".json")
 _PROJECT_FILE = "dbt_project.yml"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -101,7 +102,11 @@ def _listed(workspace: Workspace, config: Config, tree: Tree, table: str, glossa
 
 def matching(workspace: Workspace, tree: Tree, pattern: str, suffixes: Sequence[str]) -> list[str]:
     """The file that `pattern` names, or those with one of `suffixes` in the folder or the glob that it is."""
-    wanted = join(workspace.folder, pattern)
+    return matching_in(workspace.folder, tree, pattern, suffixes)
+
+
+def matching_in(root: str, tree: Tree, pattern: str, suffixes: Sequence[str]) -> list[str]:
+    wanted = join(root, pattern)
     if wanted in tree.files:
         return [wanted]
     plain, *rest = pieces = re.split(r"(\*\*/|\*\*|\*|\?)", wanted)
@@ -116,10 +121,17 @@ def _found(workspace: Workspace, tree: Tree, memo: Memo) -> list[str]:
     return [
         path
         for path in named
-        if posixpath.basename(path) in FILE_NAMES
-        and not _is_generated(tree, workspace.folder, path)
-        and not _is_installed(tree, path, memo)
+        if posixpath.basename(path) in FILE_NAMES and is_the_projects(tree, workspace.folder, path, memo)
     ]
+
+
+def is_the_projects(tree: Tree, root: str, path: str, memo: Memo) -> bool:
+    return not _is_generated(tree, root, path) and not _is_installed(tree, path, memo)
+
+
+def is_named_as_ossie(path: str, *, or_semantic: bool = False) -> bool:
+    words = re.split(r"[\W_]+", path.lower())
+    return "ossie" in words or "osi" in words or (or_semantic and "semantic" in words)
 
 
 def _is_generated(tree: Tree, start: str, path: str) -> bool:

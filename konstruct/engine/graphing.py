@@ -12,6 +12,7 @@ from konstruct.core.graph.elements import NodeKind
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.records import Analysis
 from konstruct.engine import key_graphing
+from konstruct.engine.config import Config
 from konstruct.engine.reading import Reading
 from konstruct.engine.term_graphing import draw_terms
 from konstruct.inputs.dbt import tables, tests
@@ -38,9 +39,16 @@ class _Drawing:
 
 
 def graph_of(
-    reading: Reading, shown: Callable[[str], str], only: Collection[str] | None = None, terms: Sequence[Term] = ()
+    reading: Reading,
+    shown: Callable[[str], str],
+    only: Collection[str] | None = None,
+    terms: Sequence[Term] = (),
+    config: Config | None = None,
 ) -> Graph:
-    """The graph of a whole reading, or of the nodes in `only` and the tests on them, with the business `terms`."""
+    """The graph of a whole reading, or of the nodes in `only` and the tests on them, with the business `terms`.
+
+    A whole graph also has what a semantic layer, Ossie models and packs declare, by `config` or else its tree's own.
+    """
     drawing = _Drawing(Graph(), shown)
     describers = {project: describer(project) for project in reading.projects}
     chosen = [(project, node) for project, node in reading.nodes() if only is None or node.id in only]
@@ -59,7 +67,7 @@ def graph_of(
     if only is None:
         from konstruct.engine.declaring.drawing import draw_declared  # the gate draws only parts, and never needs it
 
-        draw_declared(drawing.graph, reading, shown, drawing.link)
+        draw_declared(drawing.graph, reading, shown, drawing.link, terms, config)
     _add_inferred_columns(drawing)
     _tell_labels_apart(drawing.graph)
     return drawing.graph

@@ -10,14 +10,14 @@ from konstruct.core.errors import FileError
 from konstruct.core.memo import digest
 from konstruct.core.tree import Tree
 from konstruct.engine.config import Config
-from konstruct.engine.glossary import matching
+from konstruct.engine.glossary import OSSIE_SUFFIXES, is_named_as_ossie, matching
 from konstruct.engine.workspace import Workspace
 from konstruct.semantics.vocabulary import SUFFIXES
 
 
 def recorded_inputs(workspace: Workspace, config: Config, tree: Tree, folders: Sequence[str]) -> dict[str, Any]:
     """The part of a graph's meta that `changed_inputs` reads."""
-    patterns = [*config.definitions.paths, *config.vocabularies.paths]
+    patterns = [*config.definitions.paths, *config.vocabularies.paths, *config.ossie.paths, *config.ontology.packs]
     return {
         "input_folders": folders,
         "inputs": workspace.input_ids(tree, folders),
@@ -37,9 +37,11 @@ def changed_inputs(workspace: Workspace, meta: Mapping[str, Any]) -> list[str]:
 def _listed_ids(workspace: Workspace, tree: Tree, patterns: Sequence[str]) -> dict[str, str]:
     """By their bytes, since a tree's id for a vocabulary changes when the file is committed."""
     ids = {}
-    for path in (
-        path for pattern in patterns for path in matching(workspace, tree, pattern, (*SUFFIXES, ".yml", ".yaml"))
-    ):
+    listed = [path for pattern in patterns for path in matching(workspace, tree, pattern, (*SUFFIXES, *OSSIE_SUFFIXES))]
+    # Any YAML file is an input already, and of JSON files only those that may be Ossie's.
+    others = (path for path in tree.under(workspace.folder) if path.lower().endswith(".json"))
+    found = (path for path in others if is_named_as_ossie(workspace.shown(path), or_semantic=True))
+    for path in (*listed, *(path for path in found if not workspace.is_generated(path))):
         with suppress(FileError):
             ids[workspace.shown(path)] = digest(tree.read(path))[:12]
     return ids

@@ -50,6 +50,7 @@ class DeclaredMetric:
     additive: bool | None = None  # where its definition says so
     unit: str | None = None
     unsupported: str | None = None  # why no query can be written for it, as for a cumulative metric
+    written: str | None = None  # its formula as its file has it, where that differs from `expression`
     is_part: bool = False  # it is only there for another's `inputs` to name, and is not listed
 
 

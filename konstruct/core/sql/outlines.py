@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -56,7 +57,7 @@ def without_comments(text: str, dialect: Dialect) -> str:
     first, *others = parsing.statements(text, dialect) or [[]]
     if others:
         raise SqlError("it is not one SQL expression")
-    gaps = [(a.end + 1, b.start) for a, b in zip(first, first[1:], strict=False) if b.start > a.end + 1]
+    gaps = [(a.end + 1, b.start) for a, b in pairwise(first) if b.start > a.end + 1]
     return (
         edited(text[: first[-1].end + 1], [((0, first[0].start), ""), *((gap, " ") for gap in gaps)]) if first else ""
     )

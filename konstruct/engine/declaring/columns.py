@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -37,6 +38,14 @@ class Declaring:
 
     def ids(self, columns: list[Target]) -> list[str]:
         return list(dict.fromkeys(self.link(column.node.id, str(column.column)) for column in columns))
+
+    @contextmanager
+    def leaving_out(self, what: str, where: str) -> Iterator[None]:
+        """Skips the rest of a declaration that cannot be expressed, with a warning if that is a mistake."""
+        try:
+            yield
+        except Inexpressible as reason:
+            self.problems += [f"{where}: {what} is left out: {reason}"] if isinstance(reason, Mistake) else []
 
     def in_full(self, column: Target) -> str:
         """`relation.column`, by the label that the graph has for the relation."""
@@ -87,7 +96,7 @@ def column_of(relation: Target, name: str, where: str | None = None) -> Target:
 
 
 def of_one_row(
-    text: str, relation: Target, where: str, spell: Callable[[Target], str] = bare, aliases: tuple[str, ...] = ()
+    text: str, relation: Target, where: str | None, spell: Callable[[Target], str] = bare, aliases: tuple[str, ...] = ()
 ) -> Sql:
     """An expression over one row of `relation`, which it may also call by one of `aliases`."""
     text, outline = outlined(text, relation.project.dialect, where)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import pairwise
 from typing import Any
 
 from konstruct.engine.declaring.columns import Inexpressible, Mistake, did_you_mean, outlined
@@ -95,7 +96,7 @@ def _find(models: Models, home: Model, path: list[str], name: str, is_entity: bo
     if any(model.keeps_history for model in route[1:]):
         raise Inexpressible(f"its filter on {written} needs the version of a row that was valid at the time")
     # A condition names only its relation, so it must leave no choice of the way there.
-    ways = [_ways(models, start, end) for start, end in zip(route, route[1:], strict=False)]
+    ways = [_ways(models, start, end) for start, end in pairwise(route)]
     has_shortcut = len(route) > 2 and _ways(models, home, route[-1])
     if others_found or has_shortcut or max(ways) > 1 or len({model.relation for model in route}) < len(route):
         raise Inexpressible(f"its filter on {written} is on one of several ways to {route[-1].relation.label}")

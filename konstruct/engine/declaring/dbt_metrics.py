@@ -78,6 +78,7 @@ class _Metrics:
         metric = DeclaredMetric(name, DBT, file.at(spec.line), description and description.strip())
         metric.synonyms = [spec.label] if spec.label and spec.label.lower() != name.replace("_", " ").lower() else []
         metric.filters = [*imposed, *spec.filters, *(text for one in spec.measures for text in one.filters)]
+        metric.written = spec.expression if spec.type == "derived" else None
         if imposed:
             metric.name, metric.synonyms, metric.is_part = f"{name} where {' and '.join(imposed)}", [], True
         self.open.append(name)

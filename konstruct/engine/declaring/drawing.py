@@ -1,19 +1,77 @@
-"""Keeps in the graph what the project's semantic layer, Ossie models and ontology packs declare."""
+"""Keeps in the graph what the project's semantic layer, Ossie models and ontology packs declare.
+
+Binding any of them loads the SQL parser, so each is imported only for a project that has it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from konstruct.core.graph import Graph
-from konstruct.engine.declaring.columns import Declaring
-from konstruct.engine.declaring.dbt_metrics import declare_semantic_layer
+from konstruct.core.tree import join
+from konstruct.engine.config import FILE_NAME, Config, ConfigError, load_with
+from konstruct.engine.declaring import ossie_files
 from konstruct.engine.naming import Directory
 from konstruct.engine.reading import Reading
+from konstruct.inputs.dbt.declarations import property_files
+from konstruct.inputs.dbt.packages import PROJECT_FILE
+from konstruct.inputs.dbt.project import DbtProject
+from konstruct.semantics.term import Term
+
+Shown = Callable[[str], str]
 
 
-def draw_declared(graph: Graph, reading: Reading, shown: Callable[[str], str], link: Callable[[str, str], str]) -> None:
-    declaring = Declaring(Directory(reading), shown, link)
-    for project in reading.projects:
-        declare_semantic_layer(declaring, project)
+def draw_declared(
+    graph: Graph,
+    reading: Reading,
+    shown: Shown,
+    link: Callable[[str, str], str],
+    terms: Sequence[Term],
+    config: Config | None,
+) -> None:
+    """Without `config`, it is that of the reading's own tree."""
+    if not reading.projects:
+        return
+    tree, memo, folder = reading.tree, reading.projects[0].memo, _root_folder(reading, shown)
+    config = config or _config_in(reading, folder)
+    layered = list(filter(_has_semantic_layer, reading.projects))
+    documents = list(ossie_files.documents(tree, folder, config, memo, graph.warnings))
+    if not (layered or documents or config.ontology.packs):
+        return
+    from konstruct.engine.declaring import columns, dbt_metrics, ossie_metrics, pack_binding, pack_files
+    from konstruct.semantics.ontology.nouns import matching_form
+
+    declaring = columns.Declaring(Directory(reading), shown, link)
+    for project in layered:
+        dbt_metrics.declare_semantic_layer(declaring, project)
+    for path, document, is_meant in documents:
+        ossie_metrics.declare_ossie(declaring, document, shown(path), is_meant=is_meant)
+    if config.ontology.packs:
+        packs = pack_files.read_packs(tree, folder, config, memo, shown)
+        declaring.problems += packs.problems
+        names = [name for term in terms for name in term.names]
+        names += [name for metric in declaring.declared.metrics for name in (metric.name, *metric.synonyms)]
+        pack_binding.declare_packs(declaring, packs.files, set(map(matching_form, names)))
     declaring.declared.keep_in(graph)
     graph.warnings += dict.fromkeys(declaring.problems)
+
+
+def _has_semantic_layer(project: DbtProject) -> bool:
+    packages = project.packages.values()
+    return any(found.layer for package in packages for _, _, found in property_files(package, project.memo))
+
+
+def _root_folder(reading: Reading, shown: Shown) -> str:
+    """The folder that shown paths start from."""
+    known = (path for path in reading.tree.files if path.endswith((PROJECT_FILE, FILE_NAME, "pyproject.toml")))
+    inside = next((path for path in known if not shown(path).startswith("../")), "")
+    return posixpath.dirname(inside.removesuffix(shown(inside)))
+
+
+def _config_in(reading: Reading, folder: str) -> Config:
+    tree = reading.tree
+    with suppress(ConfigError):
+        return load_with(lambda name: tree.read(path) if (path := join(folder, name)) in tree.files else None)
+    return Config()

@@ -60,7 +60,8 @@ class Marks:
 
 def marks_of(edition: Edition, settings: SensitivitySettings) -> Marks:
     marks = Marks()
-    for term in edition.glossary.terms:
+    marks.problems += edition.pack_terms.problems
+    for term in (*edition.glossary.terms, *edition.pack_terms.terms):
         for target in bind(edition.directory, term).targets if term.sensitivity else []:
             marks.add(target, Mark(str(term.sensitivity), f"the term '{term.name}'", term.path, term.line))
     patterns = _patterns(settings)

@@ -92,7 +92,7 @@ def layer_in(document: dict[str, Any]) -> Layer | None:
     return layer if layer.models or layer.metrics or layer.problems else None
 
 
-def _line(item: object) -> int | None:
+def line_of(item: object) -> int | None:
     return item.line if isinstance(item, yamlio.LineDict) else None
 
 
@@ -103,7 +103,7 @@ def _text(value: object) -> str | None:
 def _named(layer: Layer, owner: dict[str, Any], key: str) -> list[dict[str, Any]]:
     items = as_list(owner.get(key))
     for item in (item for item in items if as_dict(item).get("name") is None):
-        layer.problems.append((f"an item of '{key}' should be a mapping with a name", _line(item) or _line(owner)))
+        layer.problems.append((f"an item of '{key}' should be a mapping with a name", line_of(item) or line_of(owner)))
     return [item for item in items if as_dict(item).get("name") is not None]
 
 
@@ -111,12 +111,12 @@ def _element(item: dict[str, Any]) -> Element:
     name, params = str(item["name"]), item | as_dict(item.get("type_params"))
     granularity = _text(params.get("time_granularity") or params.get("granularity"))
     kind, expression = str(item.get("type")).lower(), _text(item.get("expr")) or name
-    return Element(name, kind, expression, _line(item), granularity, bool(params.get("validity_params")))
+    return Element(name, kind, expression, line_of(item), granularity, bool(params.get("validity_params")))
 
 
 def _measure(item: dict[str, Any]) -> Measure:
     name, params = str(item["name"]), item | as_dict(item.get("agg_params"))
-    measure = Measure(name, str(item.get("agg")).lower(), _text(item.get("expr")) or name, _line(item))
+    measure = Measure(name, str(item.get("agg")).lower(), _text(item.get("expr")) or name, line_of(item))
     measure.label, measure.description = _text(item.get("label")), _text(item.get("description"))
     measure.time, measure.percentile = _text(item.get("agg_time_dimension")), params.get("percentile")
     if over := item.get("non_additive_dimension"):
@@ -130,7 +130,7 @@ def _older_model(layer: Layer, item: dict[str, Any]) -> SemanticModel:
     model = SemanticModel(
         str(item["name"]),
         str(item.get("model")),
-        _line(item),
+        line_of(item),
         as_dict(item.get("config")).get("enabled"),
         _text(as_dict(item.get("defaults")).get("agg_time_dimension")),
         _text(item.get("primary_entity")),
@@ -146,7 +146,7 @@ def _newer_model(layer: Layer, item: dict[str, Any]) -> None:
     model = SemanticModel(
         str(own.get("name") or item["name"]),
         f"ref('{item['name']}')",
-        _line(item),
+        line_of(item),
         own.get("enabled"),
         _text(item.get("agg_time_dimension")),
         _text(item.get("primary_entity")),
@@ -171,7 +171,7 @@ def _on_columns(item: dict[str, Any], key: str) -> list[Element]:
             expression = f'"{column["name"]}"' if column.get("quote") else column["name"]
             own = {"name": spec.get("name") or column["name"], "expr": expression}
             found.append(_element(spec | own | {"granularity": column.get("granularity")}))
-            found[-1].line = _line(column)
+            found[-1].line = line_of(column)
     return found
 
 
@@ -200,7 +200,7 @@ def _metric(item: dict[str, Any]) -> Metric:
     return Metric(
         str(item["name"]),
         "dbt_metrics" if is_of_dbt_metrics else str(item.get("type", "simple")).lower(),
-        _line(item),
+        line_of(item),
         as_dict(item.get("config")).get("enabled"),
         _text(item.get("label")),
         _text(item.get("description")),

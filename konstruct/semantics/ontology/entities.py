@@ -92,7 +92,8 @@ def _name(survey: Survey, group: _Group) -> str:
         is_spelt_out = nouns.identified(column.name, "") == holding.name
         is_first_hand = keys.is_own_id(survey, holding.domain[0])
         is_declared = holding.key.basis == "declared"
-        return is_first_hand, is_about, is_declared, votes[holding.name], is_spelt_out, -len(holding.name)
+        is_given = holding.given_name is not None
+        return is_given, is_first_hand, is_about, is_declared, votes[holding.name], is_spelt_out, -len(holding.name)
 
     return max(group, key=weight).name
 

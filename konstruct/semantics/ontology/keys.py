@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from konstruct.core.graph import Node, business
+from konstruct.semantics.declared import DBT, OSSIE, PACK, DeclaredKey
 from konstruct.semantics.ontology import nouns
 from konstruct.semantics.ontology.promises import Columns, Unique
 from konstruct.semantics.ontology.records import Key
@@ -13,7 +14,7 @@ from konstruct.semantics.ontology.survey import Survey
 
 # These say whose rows they are, in a table that holds several databases' rows, and not what the rows are.
 SCOPES = frozenset({"source_relation", "_dbt_source_relation", "tenant_id"})
-_VALIDITY = re.compile(r"(^|_)(valid|effective)_(from|start)")
+VALIDITY = re.compile(r"(^|_)(valid|effective)_(from|start)")
 _GRAIN = re.compile(r"(?:(?:one|1|a) (?:\w+ )?(?:per|for each|for every) |per |each )?(.+?)\.?", re.I)
 
 
@@ -26,6 +27,7 @@ class Holding:
     domain: Columns  # the roots of its key; the same wherever the key is carried
     term: Node | None = None
     others: list[Columns] = field(default_factory=list)  # more keys for the same thing, such as a natural one
+    given_name: str | None = None  # what a semantic model calls it
 
 
 def subject(relation: Node) -> str:
@@ -90,6 +92,9 @@ class _Chooser:
         ranked = sorted(filter(self._may_be_key, least), key=self._rank)
         term, columns = self._of_entity_term(relation, ranked)
         grains = self._of_grains(relation)
+        named = survey.promises.named.get(relation.id, [])
+        for guess in (key for key in named if key.source == PACK):
+            grains.setdefault(tuple(guess.columns), []).append(guess.evidence)
         columns = columns or next(iter([*(unique.columns for unique in ranked), *grains]), ())
         if not columns:
             return None
@@ -103,10 +108,22 @@ class _Chooser:
         name = self._name(columns)
         others = [other.columns for other in ranked if other.columns != columns and self._name(other.columns) == name]
         holding = Holding(key, name, domain_of(survey, columns), term, others)
+        given = (self._given_name(own, name) for own in named if set(own.columns) == set(columns))
+        holding.given_name = next(filter(None, given), None)
+        holding.name = holding.given_name or name
         if not others and self._lists_versions(relation, holding):
             holding.name += "_version"
         self.domains.add(holding.domain)
         return holding
+
+    def _given_name(self, key: DeclaredKey, own: str) -> str | None:
+        """A dataset is named for its table, which `customer_ltv` shows to be no better a name than its key's."""
+        column = key.columns[0]
+        if key.entity and key.source == DBT:
+            return nouns.identified(key.entity, subject(self.survey.owner(column))) or nouns.noun(key.entity)
+        listed = nouns.relation_noun(key.entity) if key.entity and key.source == OSSIE else None
+        is_better = listed and (nouns.is_about(own, listed) or not identified(self.survey, column))
+        return listed if is_better and listed != own else None
 
     def _may_be_key(self, unique: Unique) -> bool:
         columns, domain = unscoped(self.survey, unique.columns), domain_of(self.survey, unique.columns)
@@ -132,7 +149,7 @@ class _Chooser:
         if len(rest) in (0, len(columns)):
             return listed
         # With (customer_id, month) as its key, a row of `customers` is no customer.
-        return f"{listed}_version" if any(map(_VALIDITY.search, rest)) else nouns.noun(" ".join([listed, *rest]))
+        return f"{listed}_version" if any(map(VALIDITY.search, rest)) else nouns.noun(" ".join([listed, *rest]))
 
     def _lists_versions(self, relation: Node, holding: Holding) -> bool:
         """Whether it keeps history, under a key made for each version of a row."""
@@ -140,7 +157,7 @@ class _Chooser:
         if len(key) > 1 or not self.graph.built(self.survey.owner(holding.domain[0])):
             return False
         columns = self.graph.columns_of(relation.id)
-        return any(_VALIDITY.search(column.name) for column in columns) and any(
+        return any(VALIDITY.search(column.name) for column in columns) and any(
             column.id not in key and identified(self.survey, column.id) == holding.name for column in columns
         )
 

@@ -106,7 +106,7 @@ def _of_declared(graph: Graph, ontology: Ontology, metric: DeclaredMetric) -> Me
         filters=metric.filters,
         columns=columns,
         path=metric.path,
-        expression=metric.expression,
+        expression=metric.written or metric.expression,
         confidence=confidence,
         evidence=[f"the {metric.source} metric" + (f" in {metric.path}" if metric.path else ""), *checked],
         source=metric.source,

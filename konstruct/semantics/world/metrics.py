@@ -113,7 +113,7 @@ def _of_declared(graph: Graph, ontology: Ontology, declared: DeclaredMetric) -> 
         definition=declared.definition,
         unit=declared.unit,
         filters=declared.filters,
-        formula=declared.expression,
+        formula=declared.written or declared.expression,
         aggregation=kind.name,
         additive=kind.additive if declared.additive is None else declared.additive,
         columns=columns,

@@ -1,0 +1,139 @@
+"""An Apache Ossie document, in YAML or JSON, with its models in a `semantic_model` list or one at its root."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from konstruct.core import yamlio
+from konstruct.core.errors import FileError
+from konstruct.inputs.dbt.packages import as_dict, as_list
+from konstruct.inputs.dbt.semantic_layer import line_of
+
+Expression = dict[str, str]  # by dialect
+
+_TIME_TYPES = ("Date", "DateTime", "DateTimeTz")
+_SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w", re.I)
+
+
+@dataclass
+class Field:
+    name: str
+    expression: Expression
+    line: int | None
+    is_time: bool
+
+
+@dataclass
+class Dataset:
+    name: str
+    source: str
+    line: int | None
+    primary_key: list[str]
+    unique_keys: list[list[str]]
+    fields: list[Field]
+
+
+@dataclass
+class Relationship:
+    name: str
+    source: str
+    target: str
+    columns: list[str]
+    to: list[str]
+    line: int | None
+
+
+@dataclass
+class Metric:
+    name: str
+    expression: Expression
+    line: int | None
+    description: str | None
+    synonyms: list[str]
+
+
+@dataclass
+class Model:
+    datasets: list[Dataset] = field(default_factory=list)
+    relationships: list[Relationship] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
+
+
+@dataclass
+class Document:
+    models: list[Model] = field(default_factory=list)
+    problems: list[tuple[str, int | None]] = field(default_factory=list)
+
+
+def read(text: str, *, is_json: bool) -> Document:
+    """Raises FileError if nothing can be read. An item that lacks something is left out, and is a problem."""
+    root = as_dict(yamlio.load(_as_yaml(text) if is_json else text))
+    if "semantic_model" not in root and "datasets" not in root:
+        raise FileError("an Ossie model needs `semantic_model` or `datasets` at its root", 1)
+    document = Document()
+    for spec in _items(document, root, "semantic_model", "datasets") if "semantic_model" in root else [root]:
+        datasets = [_dataset(document, item) for item in _items(document, spec, "datasets", "name", "source")]
+        links = _items(document, spec, "relationships", "from", "to", "from_columns", "to_columns")
+        metrics = _items(document, spec, "metrics", "name", "expression")
+        document.models.append(Model(datasets, list(map(_relationship, links)), list(map(_metric, metrics))))
+    return document
+
+
+def _as_yaml(text: str) -> str:
+    """JSON is read as YAML for its lines. That has no escape for half a character."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        problem = getattr(error, "msg", "it is nested too deeply")
+        raise FileError(f"the JSON does not parse: {problem}", getattr(error, "lineno", 1)) from None
+    return _SURROGATES.sub(lambda found: json.loads(f'"{found[0]}"') if len(found[0]) > 2 else found[0], text)
+
+
+def _items(document: Document, owner: dict[str, Any], key: str, *needed: str) -> Iterator[dict[str, Any]]:
+    for item in as_list(owner.get(key)):
+        if lacking := [name for name in needed if not as_dict(item).get(name)]:
+            line = line_of(item) or line_of(owner)
+            document.problems.append((f"an item of '{key}' is left out: it needs `{'`, `'.join(lacking)}`", line))
+        else:
+            yield item
+
+
+def _names(value: object) -> list[str]:
+    return [str(name) for name in as_list(value)]
+
+
+def _expression(item: dict[str, Any]) -> Expression:
+    if not isinstance(given := item["expression"], dict | list):
+        return {"ANSI_SQL": str(given)}
+    listed = map(as_dict, as_list(given.get("dialects") if isinstance(given, dict) else given))
+    return {str(one.get("dialect")).upper(): str(one["expression"]) for one in listed if "expression" in one}
+
+
+def _dataset(document: Document, item: dict[str, Any]) -> Dataset:
+    fields = [
+        Field(
+            str(spec["name"]),
+            _expression(spec),
+            line_of(spec),
+            bool(as_dict(spec.get("dimension")).get("is_time", spec.get("datatype") in _TIME_TYPES)),
+        )
+        for spec in _items(document, item, "fields", "name", "expression")
+    ]
+    keys = _names(item.get("primary_key")), [_names(key) for key in as_list(item.get("unique_keys"))]
+    return Dataset(str(item["name"]), str(item["source"]).strip(), line_of(item), *keys, fields)
+
+
+def _relationship(item: dict[str, Any]) -> Relationship:
+    ends = str(item["from"]), str(item["to"])
+    name, columns = str(item.get("name") or "_to_".join(ends)), _names(item["from_columns"])
+    return Relationship(name, *ends, columns, _names(item["to_columns"]), line_of(item))
+
+
+def _metric(item: dict[str, Any]) -> Metric:
+    description = str(item.get("description") or "").strip() or None
+    synonyms = _names(as_dict(item.get("ai_context")).get("synonyms"))
+    return Metric(str(item["name"]), _expression(item), line_of(item), description, synonyms)
