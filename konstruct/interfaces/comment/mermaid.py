@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from konstruct.analysis.diff.reach import Reached
 from konstruct.core.document import Block, Code, Paragraph, dim
+from konstruct.core.mermaid import escaped
 from konstruct.core.names import cut
-from konstruct.core.terminal import printable
 from konstruct.interfaces.comment.layout import Section
 
 NOUN = "graph"
 _MOST_NODES = 12
 _MOST_OF_A_GROUP = 4
 _LONGEST_LABEL = 40
-# Mermaid reads keywords, Markdown and HTML even between quotes, so only letters, digits and inner `_` stay as they are.
-_UNSAFE = re.compile(r"\W|(?<![^\W_])_|_(?![^\W_])")
 _NOTES = {"modified": "changed", "added": "added", "removed": "removed", "broken": "breaks"}
 # Only the outline is coloured, which suits light and dark pages alike.
 _COLOURS = {"changed": "#d29922", "added": "#2da44e", "removed": "#cf222e", "breaks": "#cf222e"}
@@ -68,7 +65,6 @@ def _arrows(start: Reached, by_id: dict[str, Reached], shown: dict[str, int]) ->
 
 
 def _node(number: int, found: Reached) -> str:
-    text = printable(cut(found.label, _LONGEST_LABEL)).replace("\n", " ") or " "
-    label = _UNSAFE.sub(lambda match: f"#{ord(match[0])};", text)
+    label = escaped(cut(found.label, _LONGEST_LABEL))
     label += f" ({_NOTES[found.state]})" if found.state in _NOTES else ""
     return f'n{number}(["{label}"])' if found.kind == "exposure" else f'n{number}["{label}"]'
