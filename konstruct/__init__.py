@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from konstruct.analysis.asking import EdgeItem as EdgeItem
+    from konstruct.analysis.asking import QueryResult as QueryResult
     from konstruct.analysis.define import Definitions as Definitions
     from konstruct.analysis.define import TermDefinition as TermDefinition
     from konstruct.analysis.diff import Diff as Diff
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from konstruct.analysis.receipts import Receipt as Receipt
     from konstruct.analysis.receipts import ReceiptCheck as ReceiptCheck
     from konstruct.analysis.release_notes import ReleaseNotes as ReleaseNotes
+    from konstruct.analysis.search import SearchResult as SearchResult
     from konstruct.analysis.sensitivity import Sensitivity as Sensitivity
     from konstruct.analysis.verify import Verification as Verification
     from konstruct.analysis.why import Why as Why
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
     from konstruct.interfaces.project import Project as Project
 
 _MODULES = {
+    "analysis.asking": ["EdgeItem", "QueryResult"],
     "analysis.define": ["Definitions", "TermDefinition"],
     "analysis.diff": ["Diff"],
     "analysis.doctor": ["Doctor"],
@@ -56,6 +60,7 @@ _MODULES = {
     "analysis.query": ["Description", "Item", "Listing", "PathResult", "Walk"],
     "analysis.receipts": ["Receipt", "ReceiptCheck"],
     "analysis.release_notes": ["ReleaseNotes"],
+    "analysis.search": ["SearchResult"],
     "analysis.sensitivity": ["Sensitivity"],
     "analysis.verify": ["Verification"],
     "analysis.why": ["Why"],

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from konstruct.core.document import Text, dim, name
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import RELATION_KINDS, Graph, Node, Step, business
+from konstruct.core.graph.elements import NodeKind
 from konstruct.core.names import closest, joined
 from konstruct.core.result import Record
 
@@ -83,6 +85,16 @@ def find(graph: Graph, ref: str) -> Node:
     meant = f" Did you mean {joined(suggestions, by='or')}?" if suggestions else ""
     hint = f"konstruct describe {owner}" if nearby else "konstruct list"
     raise QueryError(f"Nothing is named '{ref}'.{meant}", suggestions=suggestions, hint=hint)
+
+
+def kinds_named(kinds: Sequence[str]) -> list[str]:
+    """Kinds of node, however they were typed. Raises QueryError for one that there is not."""
+    known = get_args(NodeKind)
+    wanted = [kind.lower().removesuffix("s") for kind in ([kinds] if isinstance(kinds, str) else kinds)]
+    if unknown := [kind for kind in wanted if kind not in known]:
+        message = f"'{unknown[0]}' is not a kind of node. The kinds are {joined(known, len(known))}."
+        raise QueryError(message, suggestions=closest(unknown[0], known))
+    return wanted
 
 
 def terms_reached(graph: Graph, start: Node, downstream: list[Step] | None) -> list[Item]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from konstruct.analysis.items import Item as Item
 from konstruct.analysis.items import find as find
-from konstruct.analysis.items import how_reached, term_line, terms_reached
+from konstruct.analysis.items import how_reached, kinds_named, term_line, terms_reached
 from konstruct.analysis.items import item_of as item_of
 from konstruct.core.document import (
     Block,
@@ -26,8 +26,7 @@ from konstruct.core.document import (
 )
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import RELATION_KINDS, RELATION_PRIORITY, Graph, Node, business
-from konstruct.core.graph.elements import NodeKind
-from konstruct.core.names import closest, counted, joined
+from konstruct.core.names import counted, joined
 from konstruct.core.result import Result
 from konstruct.semantics.term import Owner
 
@@ -193,13 +192,7 @@ class Listing(Result):
 
 
 def listing(graph: Graph, kinds: Sequence[str] | None = None) -> Listing:
-    known = get_args(NodeKind)
-    wanted = [
-        kind.lower().removesuffix("s") for kind in ([kinds] if isinstance(kinds, str) else kinds or RELATION_PRIORITY)
-    ]
-    if unknown := [kind for kind in wanted if kind not in known]:
-        message = f"'{unknown[0]}' is not a kind of node. The kinds are {joined(known, len(known))}."
-        raise QueryError(message, suggestions=closest(unknown[0], known))
+    wanted = kinds_named(kinds or RELATION_PRIORITY)
     items = [item_of(graph, node) for node in graph.nodes.values() if node.kind in wanted]
     return Listing(wanted, sorted(items, key=lambda item: (wanted.index(item.kind), item.label)))
 

@@ -16,6 +16,7 @@ from konstruct.interfaces import (
     cli_dbt,
     cli_meaning,
     cli_privacy,
+    cli_search,
     cli_setup,
 )
 from konstruct.interfaces.console import (
@@ -199,6 +200,7 @@ def demo(
     show(Path(), as_json, lambda project: demo.run(folder, project._progress))
 
 
+app.add_typer(cli_search.commands)
 app.add_typer(cli_meaning.commands)
 app.add_typer(cli_business.commands)
 app.add_typer(cli_data.commands)

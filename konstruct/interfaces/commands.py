@@ -65,6 +65,7 @@ ARGUMENTS = {
 _COLUMN = {"ref": "A column, such as orders.amount."}
 _ENTITY = "An entity, such as customer."
 _RANGE = {"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."}
+_FOUND = {"limit": "The most results to give.", "kinds": "Only these kinds, such as column, model or term."}
 _FOR_A_PERSON = "That decision is a person's: ask them."
 
 COMMANDS = (
@@ -83,6 +84,23 @@ COMMANDS = (
     Command("describe", "describe", "lineage", "It gives a model's file, columns, row conditions and tests."),
     Command("list", "list", "lineage", about={"kinds": "Such as model, source, exposure, test or term."}),
     Command("explain", "explain", "lineage", about=_COLUMN),
+    Command(
+        "search",
+        "search",
+        "lineage",
+        "Call it when you do not know what something is called.",
+        fixed={"write": False},
+        about={"text": "A few words.", "mode": "Use semantic when the project may use other words.", **_FOUND},
+    ),
+    Command("similar", "similar", "lineage", fixed={"write": False}, about=_FOUND),
+    Command(
+        "query",
+        "query",
+        "lineage",
+        "Its `notes` say where it had to guess.",
+        fixed={"write": False},
+        about={"question": "Such as: what is lifetime value.", "depth": "How many steps of connections to give."},
+    ),
     Command(
         "define",
         "define",

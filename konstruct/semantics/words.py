@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-_IRREGULAR = {
+IRREGULAR = {
     "people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index", "matrices": "matrix",
     "criteria": "criterion", "leaves": "leave", "shelves": "shelf", "lives": "life", "quizzes": "quiz",
     "heroes": "hero", "analyses": "analysis", "diagnoses": "diagnosis", "crises": "crisis",
@@ -75,8 +75,8 @@ def words(name: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def singular(word: str) -> str:
-    if word in _IRREGULAR or word in _UNCHANGED:
-        return _IRREGULAR.get(word, word)
+    if word in IRREGULAR or word in _UNCHANGED:
+        return IRREGULAR.get(word, word)
     for plural, one in _PLURALS:
         changed, count = re.subn(f"{plural}$", one, word)
         if count:
