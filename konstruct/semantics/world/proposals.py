@@ -12,7 +12,7 @@ from konstruct.semantics.ontology.measures import measure_column
 from konstruct.semantics.world.aggregation import Aggregation, aggregation_of
 from konstruct.semantics.world.records import Metric
 
-_FLOWS = frozenset(
+FLOWS = frozenset(
     {"amount", "amt", "revenue", "sale", "cost", "total", "subtotal", "fee", "tax", "quantity", "qty", "spend"}
     | {"profit", "discount", "paid", "count", "duration", "volume", "mrr", "arr", "gmv"}
 )
@@ -79,7 +79,7 @@ def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
     kind, label = aggregation_of(composer_of(graph).composed(column)), graph.label(column)
     if kind.name:
         source, evidence = "aggregate", f"{label} is a {kind.name} for each {entity.name}"
-    elif (_FLOWS | _LEVELS).intersection(words):
+    elif (FLOWS | _LEVELS).intersection(words):
         source, evidence = "measure column", f"{label} is named as a measure"
         kind = Aggregation(None, True) if kind.additive is None and _LEVELS.isdisjoint(words) else kind
     else:
