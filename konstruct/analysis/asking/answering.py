@@ -14,7 +14,7 @@ from konstruct.analysis.items import Item, find, item_of
 from konstruct.analysis.query import walk
 from konstruct.analysis.search.ranking import checked_text
 from konstruct.analysis.search.results import told
-from konstruct.analysis.search.text import STOP_WORDS, spelling, tokens
+from konstruct.analysis.search.text import STOP_WORDS, names_of, spelling, tokens
 from konstruct.analysis.semantic.searching import search
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import RELATION_KINDS, Graph, Node, business
@@ -35,8 +35,7 @@ def answer(
     if depth < 0:
         raise QueryError("The depth cannot be negative.")
     result = QueryResult(question)
-    whole = wording.without_opening(asked)
-    read = wording.Wording(set(), whole) if _called(graph, whole) else wording.read(asked)
+    read = wording.read(asked, lambda name: bool(_called(graph, name)))
     words = [word for word in _WORD.findall(read.subject) if not STOP_WORDS.issuperset(tokens(word))]
     unknown = _unknown_names(graph, words)
     result.notes += unknown
@@ -53,20 +52,26 @@ def answer(
         first = graph.nodes[result.matches[0].id]
         result.impact = walk(graph, first, "downstream") if "downstream" in read.directions else None
         result.lineage = walk(graph, first, "upstream") if "upstream" in read.directions else None
-        result.notes += _doubts(result.matches, is_named=bool(named))
+        result.notes += _passed_over(result.matches) if named else []
     del result.matches[_MOST_MATCHES:]
     nodes = [graph.nodes[item.id] for item in result.matches]
     terms = {
         t.id: t for node in nodes for t in ([node] if node.kind == "term" else business.terms_defining(graph, node))
     }
     result.definitions = [definition_of(graph, term) for term in terms.values()]
+    if not named and (result.definitions or result.impact or result.lineage):
+        result.notes.append(f"The question names nothing exactly. The closest match is {result.matches[0].label}.")
     _connect(graph, result, depth)
     return result
 
 
+def _spellings(graph: Graph) -> set[str]:
+    return set(map(spelling, {name for node in graph.nodes.values() for name in names_of(node)})) - {""}
+
+
 def _called(graph: Graph, name: str) -> list[Node]:
     """The nodes with just this name: terms and what they are bound to, a relation, or columns."""
-    if not name.strip():
+    if spelling(name) not in graph.indexed("spellings", _spellings, basis="nodes") and "." not in name:
         return []
     found = graph.resolve(name) or graph.resolve("_".join(name.split()))
     terms = business.terms_named(graph, name)
@@ -108,10 +113,8 @@ def _unknown_names(graph: Graph, words: Sequence[str]) -> list[str]:
     return notes
 
 
-def _doubts(matches: Sequence[Item], *, is_named: bool) -> list[str]:
+def _passed_over(matches: Sequence[Item]) -> list[str]:
     first = matches[0]
-    if not is_named:
-        return [f"The question names nothing exactly, so this is about the closest match, {first.label}."]
     others = [item.label for item in matches[1:] if first.kind != "term" or item.kind == "term"]
     return [f"This is about {first.label} alone, and not {joined(others, 4, by='or')}."] if others else []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 _DOES = r"\b(?:does|do|did|would|will|could|can)\b"
@@ -33,6 +34,8 @@ _CUES = (
     ("upstream", r"\b(?:(?:comes?|came|coming) from|upstream|lineage|trace|provenance|originates?)\b"),
     ("upstream", r"\b(?:sources?|origins?|inputs?|dependencies) (?:of|for|to)\b"),
 )
+_MAY_ASK = re.compile(rf"(?:{_EDIT}|impact|upstream|downstream|lineage|trace|source|origin|input)\b", re.I)
+_MOST_JOINED = 3
 _OPENING = r"^\W*(?:(?:what|who|where)(?:'s|’s| is| are| does| do)|define|explain|describe|show(?: me)?|find)\b"  # noqa: RUF001
 _ABOUT_WORDS = (
     r"\b(?:(?:definition|meaning) of|meant by|(?:do (?:we|you) )?mean by|who owns)\b|\b(?:means?|defined)\W*$"
@@ -45,13 +48,25 @@ class Wording:
     subject: str
 
 
-def without_opening(question: str) -> str:
+def _without_opening(question: str) -> str:
     """`what is impact score?` without all but `impact score`, which may be a name whatever its words."""
     return re.sub(r"^\s*(?:the|an?|our)\s", "", re.sub(_OPENING, "", question, flags=re.I), flags=re.I).strip(" ?!.")
 
 
-def read(question: str) -> Wording:
-    directions, rest = set(), " ".join(question.split())
+def _with_names_joined(question: str, is_name: Callable[[str], bool]) -> str:
+    """`change count` as `change_count` if that is a name, so that its first word is not taken to ask anything."""
+    words = question.split()
+    for at in [at for at, word in enumerate(words) if _MAY_ASK.match(word)][:_MOST_JOINED]:
+        for start, end in ((at, at + 3), (at - 1, at + 2), (at - 2, at + 1), (at, at + 2), (at - 1, at + 1)):
+            if start >= 0 and end <= len(words) and is_name((name := "_".join(words[start:end])).rstrip("?!.,")):
+                return " ".join([*words[:start], name, *words[end:]])
+    return " ".join(words)
+
+
+def read(question: str, is_name: Callable[[str], bool]) -> Wording:
+    if is_name(whole := _without_opening(question)):
+        return Wording(set(), whole)
+    directions, rest = set(), _with_names_joined(question, is_name)
     for direction, form in _FORMS:
         if found := re.search(form, rest, re.I):
             directions.add(direction)

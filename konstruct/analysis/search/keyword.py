@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from konstruct.analysis.search import ranking
 from konstruct.analysis.search.ranking import Evidence, Finding
@@ -39,6 +39,10 @@ class Texts:
     def folded(self) -> dict[str, str]:
         return {text: plain(text).casefold() for text in (*self.names, *self.descriptions)}
 
+    @cached_property
+    def _split(self) -> Callable[[str], list[str]]:
+        return cache(tokens)
+
     def findings(self, word: str) -> Iterator[Finding]:
         # Splitting every text into words is slow, so only those that could hold this one are split.
         start = word[:-1] if word.endswith("y") and len(word) > 2 else word
@@ -46,9 +50,9 @@ class Texts:
         likely = [text for text, folded in self.folded.items() if start in folded or plural in folded]
         by_strength: dict[float, list[int]] = defaultdict(list)
         for text in likely:
-            if word in (found := tokens(text)):
+            if word in self._split(text):
                 if text in self.names:
-                    by_strength[ranking.in_name(len(telling(found)))] += self.names[text]
+                    by_strength[ranking.in_name(len(telling(self._split(text))))] += self.names[text]
                     by_strength[ranking.OWNER] += self.owners.get(text, ())
                 by_strength[ranking.DESCRIPTION] += self.descriptions.get(text, ())
         return ((strength, "words", places) for strength, places in by_strength.items())

@@ -8,12 +8,12 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from konstruct.core.graph import Node
-from konstruct.semantics.words import singular, words
+from konstruct.semantics.words import ABBREVIATIONS, singular, words
 
 _FILLERS = """
     a about all an and any are as at be been by can could did do doe each every find for from get give had ha have how i
-    if in into is it list look me my of on or our per please s show tell that the their them there these they this those
-    to us wa we were what when where which who whose why will with would you your
+    if in into is it me my of on or our per please s show tell that the their them there these they this those
+    to wa we were what when where which who whose why will with would you your
 """
 # Kept as `tokens` gives them, which takes the s off `does`, `has` and `was`.
 STOP_WORDS = frozenset(_FILLERS.split())
@@ -31,19 +31,19 @@ def plain(text: str) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def _pieces(word: str) -> tuple[str, ...]:
+def _pieces(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
-    for place, run in enumerate(_UNSPACED.split(word)):
+    for place, run in (pair for word in words(plain(chunk)) for pair in enumerate(_UNSPACED.split(word))):
         if place % 2:
             found += [*run, *(run[start : start + 2] for start in range(len(run) - 1))]
         else:
-            found += map(singular, _NUMBERED.findall(run))
+            found += (word if word in ABBREVIATIONS else singular(word) for word in _NUMBERED.findall(run))
     return tuple(found)
 
 
 def tokens(text: str) -> list[str]:
     """Words in the singular, with numbers apart. A script without spaces gives each character and each pair."""
-    return [piece for word in words(plain(text)) for piece in _pieces(word)]
+    return [piece for chunk in text.split() for piece in _pieces(chunk)]
 
 
 def telling(found: Sequence[str]) -> list[str]:

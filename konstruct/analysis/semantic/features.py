@@ -13,8 +13,9 @@ from konstruct.analysis.search.keyword import Texts
 from konstruct.analysis.search.ranking import in_name, nodes_of
 from konstruct.analysis.search.text import names_of, spelling, telling, tokens
 from konstruct.analysis.semantic.senses import senses
-from konstruct.core.graph import RELATION_KINDS, Graph
+from konstruct.core.graph import RELATION_KINDS, Graph, Node
 from konstruct.semantics.declared import declared_in
+from konstruct.semantics.words import singular
 
 # Features, their strength from 0 to 1, and the places of the nodes that have them.
 Entries = Iterator[tuple[Iterable[str], float, Sequence[int]]]
@@ -26,8 +27,9 @@ _OPERATIONS = {
     "-": "difference", "datediff": "duration", "date_diff": "duration", "lag": "previous", "lead": "next",
     "row_number": "rank", "rank": "rank", "dense_rank": "rank", "distinct": "distinct unique", "median": "median",
 }  # fmt: skip
-# A string, a qualified column, or an operation.
-_FORMULA_PART = re.compile(r"""'([^']*)'|(?:[\w@]+\.|"[^"]*"\.)+("[^"]*"|\w+)|([A-Za-z_]+| [/-] )""")
+_STRING_OR_COLUMN = r"""'([^']*)'|(?:[\w@]+\.|"[^"]*"\.)+("[^"]*"|\w+|\*)"""
+_FORMULA_PART = re.compile(rf"{_STRING_OR_COLUMN}|(\w+| [/-] )")
+_OPERAND = re.compile(rf"{_STRING_OR_COLUMN}|\b\d+")
 
 
 class Sources:
@@ -72,9 +74,28 @@ class Sources:
                 stack += [(place, True), *((other, False) for other, _ in self.inputs.get(place, ()))]
         return ordered
 
+    @cached_property
+    def formulas(self) -> dict[str, list[int]]:
+        """Each formula, with the nodes that have it or are copies of one that does."""
+        holders: dict[str, list[int]] = defaultdict(list)
+        formulas: dict[int, str] = {}
+        for place in self.inputs_first:
+            original = self.copied_from(place)
+            formulas[place] = _formula_of(self.nodes[place]) if original is None else formulas.get(original, "")
+            holders[formulas[place]].append(place)
+        return holders
+
     def copied_from(self, place: int) -> int | None:
         inputs = self.inputs.get(place, ())
         return inputs[0][0] if len(inputs) == 1 and inputs[0][1] else None
+
+
+def _formula_of(node: Node) -> str:
+    """A column's calculation, a relation's joins and filters, or a term's filters."""
+    if node.kind == "column":
+        return str(node.attrs.get("expression", ""))
+    key = "filters" if node.kind == "term" else "conditions" if node.kind in RELATION_KINDS else None
+    return " ".join(node.attrs.get(key, ())) if key else ""
 
 
 def idea(text: str) -> str:
@@ -83,7 +104,8 @@ def idea(text: str) -> str:
 
 
 def initials(words: Sequence[str]) -> str:
-    return "".join(word[0] for word in words)
+    """As they would be read if they were a word, which for `los` is without its s."""
+    return singular("".join(word[0] for word in words))
 
 
 def _names(sources: Sources) -> Entries:
@@ -127,15 +149,14 @@ def _formula_senses(sql: str) -> list[str]:
 
 
 def _formulas(sources: Sources) -> Entries:
-    """A column's calculation, which its copies share; a relation's joins and filters; a term's filters."""
-    holders: dict[str, list[int]] = defaultdict(list)
-    formulas: dict[int, str] = {}
-    for place in sources.inputs_first:
-        attrs, original = sources.nodes[place].attrs, sources.copied_from(place)
-        written = attrs.get("expression") or " ".join(attrs.get("conditions") or attrs.get("filters") or ())
-        formulas[place] = written if original is None else formulas.get(original, "")
-        holders[formulas[place]].append(place)
-    return ((_formula_senses(sql), 1.0, places) for sql, places in holders.items())
+    return ((_formula_senses(sql), 1.0, places) for sql, places in sources.formulas.items())
+
+
+def _shapes(sources: Sources) -> Entries:
+    """A formula without its columns and constants, which the sums for each payment method share."""
+    for sql, places in sources.formulas.items():
+        if len(shape := _OPERAND.sub("_", sql)) > 1:
+            yield [str(zlib.crc32(shape.encode()))], 1.0, places
 
 
 def _lineage(sources: Sources) -> Entries:
@@ -200,6 +221,7 @@ PARTS: dict[str, tuple[Callable[[Sources], Entries], tuple[str, ...]]] = {
     "columns": (_columns, ()),
     "descriptions": (_descriptions, ("descriptions",)),
     "formulas": (_formulas, ("formulas", "edges")),
+    "shapes": (_shapes, ("formulas", "edges")),
     "lineage": (_lineage, ("descriptions", "edges", "metrics")),
     "origins": (_origins, ("edges",)),
 }
@@ -212,10 +234,7 @@ def ingredients(graph: Graph) -> dict[str, object]:
     return {
         "names": (list(graph.nodes), [node.name for node in nodes], [(n.kind, names_of(n)) for n in others]),
         "descriptions": [node.description for node in nodes],
-        "formulas": (
-            [node.attrs.get("expression") for node in nodes],
-            [(node.attrs.get("conditions"), node.attrs.get("filters")) for node in others],
-        ),
+        "formulas": list(map(_formula_of, nodes)),
         "edges": [edge for edge in graph.edges if edge.kind != "contains"],
         "metrics": declared_in(graph).metrics,
     }

@@ -19,9 +19,10 @@ from konstruct.core.result import Result
 
 # The share of the score that each part gives, and what a match there rests on.
 _PARTS = {
-    "names": (0.35, "words"),
+    "names": (0.3, "words"),
     "descriptions": (0.05, "words"),
-    "formulas": (0.15, "formula"),
+    "formulas": (0.08, "formula"),
+    "shapes": (0.12, "formula"),
     "origins": (0.15, "structure"),
     "columns": (0.15, "structure"),  # only a relation has these
 }

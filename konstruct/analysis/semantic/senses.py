@@ -21,15 +21,15 @@ _NEAR = """
     subscription plan contract membership | lead prospect | opportunity deal | campaign ad marketing
     ticket issue case bug incident | visit session encounter | event activity action | shipping delivery shipment
     churn cancel lost ended terminated | retention retained renewal | signup created joined onboarding
-    active current live enabled | deleted removed archived | failed error declined | complete finished done closed
-    start begin open from | end finish close expire until | update modified changed | first initial minimum oldest
+    active current live enabled | deleted removed archived | failed error declined | complete finished closed
+    start begin open | end finish close expire until | update modified changed | first initial minimum oldest
     last recent maximum newest | maximum highest largest peak | minimum lowest smallest | date day time timestamp
     duration length elapsed | count quantity volume | percent rate ratio share proportion | score rating
-    id identifier key | name title label | type kind category class | segment tier band group cohort | status state stage
+    id identifier key | name title label | type kind category class | segment tier band group cohort | status state
     country nation | region territory area geography | city town | zip postal postcode | phone telephone mobile
     gender sex | email mail | description note comment memo | source channel origin referrer | drink beverage
     drug medication medicine pharmacy prescription | diagnosis condition disease | death died deceased mortality
-    hospital inpatient facility | salary wage pay compensation | forecast budget target projection | version release
+    hospital inpatient facility | salary wage compensation | forecast budget target projection | version release
 """
 # What people say, and what a schema calls it.
 _PHRASES = {
