@@ -12,6 +12,7 @@ from konstruct.interfaces import (
     cli_agents,
     cli_business,
     cli_ci,
+    cli_compile,
     cli_data,
     cli_dbt,
     cli_meaning,
@@ -203,6 +204,7 @@ def demo(
 app.add_typer(cli_search.commands)
 app.add_typer(cli_meaning.commands)
 app.add_typer(cli_business.commands)
+app.add_typer(cli_compile.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
 app.add_typer(cli_dbt.commands)

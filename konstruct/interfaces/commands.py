@@ -140,6 +140,21 @@ COMMANDS = (
         "relate", "relate", "business", "Call it before you write a join.", about={"start": _ENTITY, "end": _ENTITY}
     ),
     Command(
+        "compile",
+        "compile_metric",
+        "business",
+        "Call it in place of writing a metric's SQL yourself, and pass on its flags with the answer.",
+        about={
+            "metric": "A metric, a synonym or a column.",
+            "by": "Entities (customer), properties (customer.region) and time grains (month, or order_date:month).",
+            "where": "SQL conditions on properties, such as customer.region = 'north'. All of them hold.",
+            "since": "The first day covered, as YYYY-MM-DD.",
+            "until": "The day after the last one covered.",
+            "time": "The property that dates the metric. Default: its own.",
+            "dialect": "The SQL dialect to write. Default: the project's.",
+        },
+    ),
+    Command(
         "receipt",
         "receipt",
         "receipts",

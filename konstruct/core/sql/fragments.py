@@ -14,7 +14,7 @@ from konstruct.core.sql.records import SqlError
 
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _ADDING = ("SUM", "COUNT", "COUNT_IF", "COUNTIF")
-_REFUSED: dict[type[exp.Expr], str] = {
+REFUSED: dict[type[exp.Expr], str] = {
     exp.Select: "a subquery",
     exp.Subquery: "a subquery",
     exp.Table: "a subquery",
@@ -47,7 +47,7 @@ def one_expression(text: str, dialect: Dialect, columns: Collection[str], into: 
         raise SqlError("it is a list")
     names = {name.lower() for name in columns}
     for node in value.walk():
-        if what := _REFUSED.get(type(node)):
+        if what := REFUSED.get(type(node)):
             raise SqlError(f"it holds {what}")
         # Any further parts are the fields of a struct.
         if isinstance(node, exp.Column) and node.parts[0].name.lower() not in names:

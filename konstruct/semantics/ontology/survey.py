@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from konstruct.core.graph import Graph, Node, column_id
-from konstruct.core.sql import logic, rows, terms
+from konstruct.core.sql import lazy_terms, logic, rows, terms
 from konstruct.core.sql.terms import Term
 from konstruct.semantics.ontology.promises import Columns, Promises, Unique, promises_of
-from konstruct.semantics.ontology.proofs import Prover, equalities, identity
+from konstruct.semantics.ontology.proofs import Prover, equalities, identity, uncast
 
 _KEEPS_VALUES = re.compile(r"(TRY_)?CAST\(\{\} AS (?!DATE|TIME|BOOL)", re.I)
 _HANDS_ON = ("matched rows", "rows", "branch ")
@@ -53,8 +53,8 @@ class Survey:
         return ", ".join(self.graph.nodes[column].name for column in columns)
 
 
-def survey_of(graph: Graph) -> Survey:
-    promises = promises_of(graph)
+def survey_of(graph: Graph, promises: Promises | None = None) -> Survey:
+    promises = promises or promises_of(graph)
     uniques = {relation: dict(own) for relation, own in promises.uniques.items()}
     survey = Survey(graph, promises, _parents_first(graph), uniques)
     for relation in survey.relations:
@@ -90,7 +90,8 @@ def _parents_first(graph: Graph) -> list[Node]:
 
 
 def _read_query(survey: Survey, relation: Node) -> None:
-    graph, formulas = survey.graph, terms.unpack(relation.attrs["formulas"])
+    # Hashing every formula would cost a tenth of a build, and only keys and joins are compared.
+    graph, (formulas, every) = survey.graph, lazy_terms.unpack(relation.attrs["formulas"])
     values = {}
     for column in graph.columns_of(relation.id):
         if "formula" in column.attrs and column.name != terms.STAR:
@@ -106,15 +107,23 @@ def _read_query(survey: Survey, relation: Node) -> None:
 
     prover = Prover(keys_of)
     _add_proved(survey, relation, values, prover, formulas[-1])
-    survey.joins += dict.fromkeys(_joins(graph, relation, prover, formulas))
+    survey.joins += dict.fromkeys(_joins(graph, relation, prover, every))
 
 
 def _carried(value: Term) -> list[str]:
     """The ids of the columns whose values this is. Nothing, if any of it is computed."""
-    leaves = [term for term in terms.walk([value], _handed_on) if not _handed_on(term)]
-    leaves = [leaf for leaf in leaves if leaf.digest != logic.NULL.digest]
-    is_plain = all(leaf.kind == terms.COLUMN for leaf in leaves)
-    return [column_id(leaf.args[0].text, leaf.text) for leaf in leaves] if is_plain else []
+    found: dict[str, None] = {}
+    stack, seen = [value], {id(value)}
+    while stack:
+        term = stack.pop()
+        if term.kind == terms.COLUMN:
+            found[column_id(term.args[0].text, term.text)] = None
+        elif inner := _handed_on(term):
+            stack += [arg for arg in reversed(inner) if id(arg) not in seen]
+            seen.update(map(id, inner))
+        elif (term.kind, term.text) != (logic.NULL.kind, logic.NULL.text):
+            return []
+    return list(found)
 
 
 def _handed_on(term: Term) -> tuple[Term, ...]:
@@ -126,10 +135,13 @@ def _handed_on(term: Term) -> tuple[Term, ...]:
 
 def _add_proved(survey: Survey, relation: Node, values: dict[str, Term], prover: Prover, result: Term) -> None:
     holders: dict[bytes, list[str]] = {}
+    proofs = prover.prove(result)
+    shapes = {(part.kind, part.text) for proof in proofs for part in map(uncast, proof.values)}
     for column, value in values.items():
-        holders.setdefault(identity(value), []).append(column)
+        if ((part := uncast(value)).kind, part.text) in shapes:
+            holders.setdefault(part.digest, []).append(column)
     proved: dict[Columns, str] = {}
-    for proof in prover.prove(result):
+    for proof in proofs:
         found = [holders.get(identity(value), []) for value in proof.values]
         if found and all(found):
             how = f"its {proof.clause}" if proof.clause else f"SQL that repeats no row of {_tables(proof.values)}"
@@ -147,8 +159,8 @@ def _tables(values: tuple[Term, ...]) -> str:
     return next(term.label for term in terms.walk(values) if term.kind == terms.SCAN)
 
 
-def _joins(graph: Graph, relation: Node, prover: Prover, formulas: list[Term]) -> Iterator[Join]:
-    for block in (term for term in terms.walk(formulas) if term.kind == terms.BLOCK):
+def _joins(graph: Graph, relation: Node, prover: Prover, every: list[Term]) -> Iterator[Join]:
+    for block in (term for term in every if term.kind == terms.BLOCK):
         matched: dict[tuple[object, object], dict[str, str]] = {}
         for a, b in equalities(block.args):
             if rows.is_constant(a) or rows.is_constant(b):

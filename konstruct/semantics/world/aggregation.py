@@ -40,6 +40,10 @@ def _one(term: Term, args: list[Aggregation]) -> Aggregation:
         return Aggregation(name, name in ("sum", "count") and not is_distinct)
     if all(arg == _NONE for arg in args):
         return _OTHER if term.kind == terms.FORM and term.text.startswith("{} OVER") else _NONE
+    if term.kind == terms.FORM and term.text.startswith("CASE WHEN") and all(test == _NONE for test in args[:-1:2]):
+        # Choosing a total or nothing, by something that is no total, adds up as COALESCE does.
+        results = [*range(1, len(args), 2), *([len(args) - 1] if len(args) % 2 else [])]
+        return _one(Term(terms.CALL, "COALESCE", tuple(term.args[n] for n in results)), [args[n] for n in results])
     varying = [arg for arg, part in zip(args, terms.value_args(term), strict=True) if not rows.is_constant(part)]
     if not _is_linear(term, len(varying)):
         return _OTHER
