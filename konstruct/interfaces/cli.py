@@ -15,6 +15,7 @@ from konstruct.interfaces import (
     cli_compile,
     cli_data,
     cli_dbt,
+    cli_export,
     cli_meaning,
     cli_privacy,
     cli_search,
@@ -208,6 +209,7 @@ app.add_typer(cli_compile.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
 app.add_typer(cli_dbt.commands)
+app.add_typer(cli_export.commands)
 app.add_typer(cli_setup.commands)
 app.add_typer(cli_ci.commands)
 app.add_typer(cli_agents.commands)

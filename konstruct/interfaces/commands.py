@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from konstruct.core.result import Result
+from konstruct.interfaces.project.exports import exported
 
 if TYPE_CHECKING:
     from konstruct.analysis.receipts.results import ReceiptList
@@ -153,6 +154,19 @@ COMMANDS = (
             "time": "The property that dates the metric. Default: its own.",
             "dialect": "The SQL dialect to write. Default: the project's.",
         },
+    ),
+    Command(
+        "export",
+        "export",
+        "business",
+        "It writes no file.",
+        about={
+            "fmt": "openlineage, mermaid, dot or csv for lineage; ossie, owl, semantic-view or metric-view.",
+            "select": "Only the lineage, both ways, of this relation or column.",
+            "columns": "For mermaid and dot, draw columns too.",
+            "namespace": "For openlineage, the datasets' namespace. For owl, the ontology's IRI.",
+        },
+        call=exported,
     ),
     Command(
         "receipt",

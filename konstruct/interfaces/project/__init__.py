@@ -12,6 +12,7 @@ from konstruct.interfaces.project.business import Business
 from konstruct.interfaces.project.companion import Companion
 from konstruct.interfaces.project.compiling import Compiling
 from konstruct.interfaces.project.data import Data
+from konstruct.interfaces.project.exports import Exports
 from konstruct.interfaces.project.finding import Finding
 from konstruct.interfaces.project.questions import Questions
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["Project", "find_out_dir"]
 
 
-class Project(Questions, Finding, Business, Compiling, Data, Companion):
+class Project(Questions, Finding, Business, Compiling, Data, Companion, Exports):
     """A repository, or a folder of one, and the questions that can be asked of it. Making one reads nothing.
 
     `path` is the project's root or any folder inside it. `out_dir` is where the graph is kept.

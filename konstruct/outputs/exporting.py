@@ -1,0 +1,49 @@
+"""What the export formats share: their options, their error and their comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from konstruct.core.errors import KonstructError
+from konstruct.core.graph import Graph, Node
+from konstruct.core.terminal import printable
+from konstruct.semantics.ontology import Ontology, ontology_of
+from konstruct.semantics.world.metrics import defined_metrics
+
+
+class ExportError(KonstructError, ValueError):
+    """The export cannot be made as it was asked for."""
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    """The options of one export."""
+
+    select: Node | None = None
+    keep: frozenset[str] | None = None  # with `select`, the ids of the relations and tasks in its lineage
+    columns: bool = False
+    namespace: str | None = None
+    job_namespace: str = "konstruct"
+    event_time: str | None = None
+
+
+def project_name(graph: Graph) -> str:
+    return str(graph.meta.get("name") or "project")
+
+
+def exportable_ontology(graph: Graph) -> Ontology:
+    ontology = ontology_of(graph)
+    if not ontology.entities and not defined_metrics(graph):
+        raise ExportError(
+            "The ontology has no entities or measures to export."
+            " Add a unique test to each key, or a measure to definitions.yml, and run `konstruct build`."
+        )
+    return ontology
+
+
+def comments(mark: str, lines: Iterable[str]) -> list[str]:
+    """Each on one line. Spark carries a comment on past a closing backslash, and some clients look for `$$` in one."""
+    plain = (re.sub(r"\$(?=[${])|\\$", r"\g<0> ", printable(" ".join(line.split()))) for line in lines)
+    return [f"{mark} {line}{'.' if line.endswith(' ') else ''}" for line in plain]
