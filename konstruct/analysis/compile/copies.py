@@ -66,8 +66,9 @@ class Copies:
             is_unread = relation.attrs.get("status") == "opaque"
             return Spread(UNSURE, f"the SQL of {known.label(relation.id)} could not be read") if is_unread else Spread()
         spread = self._of_value(value, self.composer.formulas_of(relation)[-1], relation.id)
-        own = (set(map(known.survey.root, unique.columns)) for unique in known.uniques(relation.id))
-        return Spread() if any(roots <= spread.roots for roots in own) else spread
+        # DISTINCT makes the value itself a part of the key.
+        own = ({known.survey.root(c) for c in each.columns if c != column.id} for each in known.uniques(relation.id))
+        return Spread() if any(roots and roots <= spread.roots for roots in own) else spread
 
     def _of_value(self, value: Term, over: Term, relation: str) -> Spread:
         done = self._values

@@ -50,7 +50,7 @@ class Knowledge:
         confirmed = [key.columns for key in self.keys.values() if key.check == "confirmed"]
         links = [link for link in self.ontology.relationships if link.check == "confirmed"]
         for found in dict.fromkeys([*confirmed, *(tuple(to for _, to in link.pairs) for link in links)]):
-            own = promises.uniques.setdefault(self.owner(found[0]), {})
+            own = promises.uniques.setdefault(str(self.graph.nodes[found[0]].parent), {})
             own.setdefault(frozenset(found), Unique(found)).evidence.append(_CONFIRMED)
         for key in (key for key in self.keys.values() if key.repeats):
             promises.uniques.get(key.relation, {}).pop(frozenset(key.columns), None)

@@ -141,8 +141,10 @@ class Placer:
     def _link(self, way: Way, word: str, *, exactly: bool = False) -> Link | None:
         """By its referring column, with or without the `_id`."""
         links = [*self.routes.links(self.routes.end(way)), *([] if way else self.routes.borrowed)]
-        found = [link for link in links if link.name.lower() == word.lower()]
-        found = found or [link for link in links if not exactly and nouns.identified(link.name, "") == nouns.noun(word)]
+        named = [(name, link) for link in links for name in link.names]
+        found = list(dict.fromkeys(link for name, link in named if name.lower() == word.lower()))
+        if not found and not exactly:
+            found = list(dict.fromkeys(link for name, link in named if nouns.identified(name, "") == nouns.noun(word)))
         if len(found) > 1:
             things = _choices(self.known.thing(link.target) for link in found)
             raise RefusedError(f"{word} could refer to {things}. Name the entity that you mean.")
@@ -158,7 +160,7 @@ class Placer:
         if not others:
             return first
         # `customer_id` says which customer it means, where a longer way only passes one.
-        is_named = len(first) == len(start) + 1 and nouns.identified(first[-1].name, "") == thing
+        is_named = len(first) == len(start) + 1 and any(nouns.identified(n, "") == thing for n in first[-1].names)
         if not is_named or len(others[0]) == len(first):
             raise RefusedError(
                 f"There are several ways to {thing}: {_choices(spelt)}. Write one of them in place of {thing}."

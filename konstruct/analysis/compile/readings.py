@@ -199,7 +199,9 @@ class Reading:
             return self.placer.place_column(known.graph.nodes[str(self._own_time)])
         own = times.time_columns(known, self.relation)
         if len(own) == 1:
-            return self._checked_time(Place(own[0].id))
+            name = f"{known.label(own[0].id)} is a date or a time"
+            guess = Fact("column", name, "inferred", None, ["its name, as its type is not known"])
+            return Place(own[0].id, None, () if times.is_time(known, own[0]) else (guess,))
         if own:
             choices = joined([column.name for column in own], by="or")
             raise RefusedError(f"{label} has several date or time columns. Set time to {choices}.")
@@ -211,9 +213,7 @@ class Reading:
 
     def _checked_time(self, place: Place) -> Place:
         column, label = self.known.graph.nodes[place.column], self.known.label(place.column)
-        if (is_time := times.is_time(self.known, column)) is False:
-            raise RefusedError(
-                f"{label} has the type {times.type_of(self.known, column)}, and is not a date or a time."
-            )
-        unsure = Fact("column", f"{label} is a date or a time", "inferred", None, ["its type is not known"])
-        return place if is_time else Place(place.column, place.join, (*place.facts, unsure))
+        if times.is_time(self.known, column) is False:
+            data_type = times.type_of(self.known, column)
+            raise RefusedError(f"{label} has the type {data_type}, and is not a date or a time.")
+        return place

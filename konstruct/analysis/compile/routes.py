@@ -23,10 +23,14 @@ _LONGEST_WAY = 6
 class Link:
     """One reference from an entity to another, however many of their relations show it."""
 
-    name: str  # of the referring column, by which a query can ask for this link
+    names: list[str]  # of the referring column in each relation, by which a query can ask for this link
     hops: list[Hop]
     target: str  # a relation at the far end
     holders: dict[str, Columns] = field(default_factory=dict)  # the columns to join from, in each relation with them
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
 
 
 Way = tuple[Link, ...]
@@ -74,7 +78,8 @@ class Routes:
                     continue
                 link = next((link for link in found if self._is_shown_by(link, name, hop)), None)
                 if link is None:
-                    found.append(link := Link(name, [], far))
+                    found.append(link := Link([], [], far))
+                link.names.append(name)
                 link.hops.append(hop)
                 link.holders.setdefault(near, _near(hop))
         for link in found:
@@ -91,7 +96,7 @@ class Routes:
             return False
         # Going backwards, every link starts from the same key, so only the names tell two apart.
         is_key = near in known.keys and known.keys[near].columns == _near(hop)
-        return link.name == name or (
+        return name in link.names or (
             not is_key and any(keys.domain_of(known.survey, _near(h)) == own for h in link.hops)
         )
 
@@ -114,7 +119,7 @@ class Routes:
             far, columns = known.owner(hop.pairs[0][1]), self._carried([hop], self.base)
             if columns and columns not in taken and far not in known.family(self.base):
                 name = "_".join(map(known.name, keys.unscoped(known.survey, columns)))
-                link = found.setdefault((known.thing(far), columns), Link(name, [], far, {self.base: columns}))
+                link = found.setdefault((known.thing(far), columns), Link([name], [], far, {self.base: columns}))
                 link.hops.append(hop)
         return list(found.values())
 
