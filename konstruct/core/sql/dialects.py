@@ -44,7 +44,7 @@ class Dialect:
         """A folded name as the warehouse's own catalog spells it."""
         if self.letter_case == "upper" and _LOWER_CASE_WORD.fullmatch(name):
             return name.upper()
-        return name.strip('"')
+        return name[1:-1] if len(name) > 1 and name[0] == name[-1] == '"' else name
 
 
 _REFUSED_BY_MOST = frozenset({"loose grouping", "repeated cte", "early having"})
