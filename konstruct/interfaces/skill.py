@@ -68,11 +68,11 @@ konstruct receipts check  # whether earlier answers still hold
 
 ## On the data
 
-These read a DuckDB or Postgres warehouse, and never write to it. They mask sensitive values.
+These commands read a DuckDB or Postgres warehouse, and never write to it. They mask sensitive values.
 
-- `konstruct diff --effect` says how far your change moves the numbers.
-- `konstruct why COLUMN KEY=VALUE` gives the source rows behind one value.
-- `konstruct mutate` finds the mistakes that a model's tests would miss, and suggests tests.
+- `diff --effect` says how far your change moves the numbers.
+- `why COLUMN KEY=VALUE` gives the source rows behind one value.
+- `mutate` finds the mistakes that a model's tests would miss, and suggests tests.
 
 ## Leave these to a person
 

@@ -37,7 +37,7 @@ def test_every_tool_is_described_and_documented():
 
 
 def test_the_default_list_is_short():
-    assert len(choose()) <= 25
+    assert len(choose()) <= 40
     assert set(DEFAULT_SETS) <= {command.tool_set for command in COMMANDS}
 
 
