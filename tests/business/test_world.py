@@ -121,3 +121,35 @@ def test_what_verify_finds_changes_the_connection(repo, duck):  # noqa: F811
     connection = repo.project.relate("loan", "member")
     assert (connection.cardinality, connection.check) == (None, "failed")
     assert [violation.partition(":")[0] for violation in repo.project.ontology().violations] == ["keys-hold"]
+
+
+def test_a_step_along_one_row_joins_nothing(repo):
+    repo.write({"seeds/s.yml": KEYS, "seeds/user.csv": "user_id\n1\n2\n"})
+    repo.append("seeds/s.yml", "  - {name: user, columns: [{name: user_id, data_tests: [unique]}]}\n")
+    repo.models(cards="select 10 * user_id as card_id, user_id from @user")
+    tested = "{name: card_id, data_tests: [unique]}"
+    repo.write({"models/s.yml": f"models: [{{name: cards, columns: [{tested}]}}]"}).graph()
+    connection = repo.project.relate("card", "user")
+    assert ([hop.same_row for hop in connection.hops], connection.cardinality) == ([True], "one-to-one")
+    assert "JOIN" not in connection.join and not repo.project.ontology().relationships[1:]
+
+
+def test_a_reserved_word_is_quoted_in_the_joins(repo, duck):  # noqa: F811
+    repo.write({"seeds/s.yml": KEYS.replace("members", "order"), "seeds/order.csv": "member_id\n1\n"})
+    duck.build(repo).graph()
+    join = repo.project.relate("loan", "member").join
+    assert duck.run("select count(*) " + join.replace('"p".', "")) == [(2,)]
+
+
+def test_namesakes_with_no_key_connect_nothing(repo):
+    repo.write({"seeds/s.yml": KEYS, "seeds/rooms.csv": "room_id\n1\n"})
+    repo.append("seeds/s.yml", "  - {name: rooms, columns: [{name: room_id, data_tests: [unique]}]}\n")
+    repo.models(a__notes="select 1 as member_id", b__notes="select 1 as room_id")
+    tests = {"a__notes": "member", "b__notes": "room"}
+    models = [
+        {"name": name, "columns": [{"name": f"{to}_id", "data_tests": [{"relationships": {"to": f"ref('{to}s')", "field": f"{to}_id"}}]}]}
+        for name, to in tests.items()
+    ]  # fmt: skip
+    repo.write({"models/s.yml": yaml.safe_dump({"models": models})}).graph()
+    assert [link.source for link in repo.project.ontology().relationships] == ["loan", "note", "note"]
+    assert not repo.project.relate("member", "room").found

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sqlglot import exp
+from sqlglot.dialects import BigQuery, DuckDB
 from sqlglot.tokenizer_core import Token, TokenType
 
 from konstruct.core.sql import parsing, summary, vocabulary
@@ -17,6 +18,8 @@ Span = tuple[int, int]
 
 _START = "select (\n"
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+# The parser takes for names many words that some warehouse does not.
+_RESERVED = {*DuckDB.generator_class.RESERVED_KEYWORDS, *BigQuery.generator_class.RESERVED_KEYWORDS, "user"}
 
 
 @dataclass
@@ -75,7 +78,7 @@ def written(name: str, dialect: Dialect) -> str:
     """A folded name as this warehouse's SQL must spell it."""
     tokens = parsing.statements(name, dialect) if name.isidentifier() else []
     is_free = bool(tokens) and tokens[0][0].token_type in parsing.sqlglot_dialect(dialect).parser_class.ID_VAR_TOKENS
-    if is_free and dialect.fold(name) == name:
+    if is_free and name not in _RESERVED and dialect.fold(name) == name:
         return name
     return exp.to_identifier(dialect.stored(name), quoted=True).sql(dialect.parser)
 

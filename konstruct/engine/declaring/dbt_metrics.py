@@ -63,6 +63,7 @@ class _Metrics:
         self.made: dict[tuple[str, tuple[str, ...]], DeclaredMetric] = {}
         self.fills: dict[str, object] = {}
         self.open: list[str] = []
+        self.taken = {metric.name for metric in models.declaring.declared.metrics}
 
     def all(self) -> list[DeclaredMetric]:
         for name in self.specs:
@@ -77,10 +78,15 @@ class _Metrics:
         description = self.describe(file.package.name, spec.description)
         metric = DeclaredMetric(name, DBT, file.at(spec.line), description and description.strip())
         metric.synonyms = [spec.label] if spec.label and spec.label.lower() != name.replace("_", " ").lower() else []
-        metric.filters = [*imposed, *spec.filters, *(text for one in spec.measures for text in one.filters)]
+        metric.filters = [
+            *filter(None, imposed),
+            *spec.filters,
+            *(text for one in spec.measures for text in one.filters),
+        ]
         metric.written = spec.expression if spec.type == "derived" else None
         if imposed:
-            metric.name, metric.synonyms, metric.is_part = f"{name} where {' and '.join(imposed)}", [], True
+            metric.name = " ".join([name, "in", file.at(spec.line), *(f"where {text}" for text in imposed if text)])
+            metric.synonyms, metric.is_part = [], True
         self.open.append(name)
         try:
             self._express(metric, spec, file)
@@ -122,7 +128,9 @@ class _Metrics:
             raise Mistake(f"it is defined by way of itself, through {one.name}")
         if len(self.open) > _DEEPEST or len(self.made) > len(self.specs) + _MOST_PARTS:
             raise Inexpressible(f"it is past the limit of {_DEEPEST} levels and {_MOST_PARTS:,} filtered inputs")
-        return self._metric(one.name, tuple(dict.fromkeys([*metric.filters, *one.filters])))
+        imposed = tuple(dict.fromkeys([*metric.filters, *one.filters]))
+        # Inputs go by name, so one whose name an earlier project has needs a copy even with no filter.
+        return self._metric(one.name, imposed or (("",) if one.name in self.taken else ()))
 
     def _require(self, kind: str, name: str, known: Collection[str]) -> None:
         if name not in known and name in self.models.absent:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from konstruct.core.graph import Graph
+from konstruct.core.workers import relaxed_collector
 from konstruct.semantics import declared
 from konstruct.semantics.ontology import keys, marks
 from konstruct.semantics.ontology.entities import entities_of
+from konstruct.semantics.ontology.keys import Holding
 from konstruct.semantics.ontology.measures import concepts_of, measures_of
 from konstruct.semantics.ontology.promises import Columns, Reference
-from konstruct.semantics.ontology.records import Ontology, Relationship
+from konstruct.semantics.ontology.records import Entity, Key, Ontology, Relationship
 from konstruct.semantics.ontology.references import add_guessed_keys, references_of
 from konstruct.semantics.ontology.rules import FOUND_BY_BUILD, rules_of
 from konstruct.semantics.ontology.survey import Survey, survey_of
@@ -24,7 +26,8 @@ def kept_with(graph: Graph, name: str, make: Callable[[Graph], T]) -> T:
     said = [graph.meta.get(key) for key in (marks.MARKS, FOUND_BY_BUILD, declared.KEY)]
     kept: dict[str, tuple[list[Any], Any]] = graph.indexed("ontology", lambda _: {})
     if name not in kept or any(then is not now for then, now in zip(kept[name][0], said, strict=True)):
-        kept[name] = said, make(graph)
+        with relaxed_collector():
+            kept[name] = said, make(graph)
     value: T = kept[name][1]
     return value
 
@@ -70,10 +73,24 @@ def derive(graph: Graph) -> Ontology:
         relationships=sorted(relationships, key=lambda found: (found.source, found.target, found.via)),
         unique_ids=frozenset().union(*unique),
     )
+    _add_keys_beside(survey, holdings, by_domain, {found.columns for found in references})
     marks.apply(graph, ontology)
     ontology.measures, ontology.concepts = measures_of(graph, ontology), concepts_of(graph)
     ontology.rules = rules_of(graph, ontology)
     return ontology
+
+
+def _add_keys_beside(
+    survey: Survey, holdings: dict[str, Holding], by_domain: dict[Columns, Entity], referring: set[Columns]
+) -> None:
+    for relation, holding in holdings.items():
+        for unique in survey.uniques.get(relation, {}).values():
+            columns, other = unique.columns, by_domain.get(keys.domain_of(survey, unique.columns))
+            if other and other is not by_domain.get(holding.domain) and columns not in referring:
+                basis, roots = "declared" if unique.is_declared else "proved", tuple(map(survey.root, columns))
+                other.beside.append(
+                    Key(relation, columns, survey.label(columns), basis, unique.evidence, roots=roots, has_proof=True)
+                )
 
 
 def _relationship(survey: Survey, reference: Reference, source: str, target: str) -> Relationship:

@@ -169,6 +169,9 @@ def _distinct_names(survey: Survey, groups: list[_Group]) -> list[str]:
             group, name, system = groups[position], plain[position], systems[position]
             root = _own_root(survey, group)
             wishes = [name] if _term_of(group) or root is None or root.kind == "model" else []
+            # Claims are grouped from a table of claim lines that is called `medical_claim`.
+            spelt = {nouns.identified(survey.graph.nodes[column].name, "") for column in group[0].domain}
+            wishes += [own for own in spelt if own and len(spelt) == 1 and name.endswith(f"_{own}")]
             wishes += [f"{system}_{name}"] if system and in_system[name, system] == 1 else []
             relation = root or survey.graph.nodes[group[0].key.relation]
             wishes += [keys.subject(relation), nouns.noun(survey.graph.label(relation)), nouns.noun(relation.id)]

@@ -15,6 +15,7 @@ from konstruct.semantics.ontology.survey import Survey
 # These say whose rows they are, in a table that holds several databases' rows, and not what the rows are.
 SCOPES = frozenset({"source_relation", "_dbt_source_relation", "tenant_id"})
 VALIDITY = re.compile(r"(^|_)(valid|effective)_(from|start)")
+_MOST_IN_A_NAME = 2
 _GRAIN = re.compile(r"(?:(?:one|1|a) (?:\w+ )?(?:per|for each|for every) |per |each )?(.+?)\.?", re.I)
 
 
@@ -149,7 +150,9 @@ class _Chooser:
         if len(rest) in (0, len(columns)):
             return listed
         # With (customer_id, month) as its key, a row of `customers` is no customer.
-        return f"{listed}_version" if any(map(VALIDITY.search, rest)) else nouns.noun(" ".join([listed, *rest]))
+        if any(map(VALIDITY.search, rest)):
+            return f"{listed}_version"
+        return nouns.noun(" ".join([listed, *rest])) if len(rest) <= _MOST_IN_A_NAME else f"{listed}_detail"
 
     def _lists_versions(self, relation: Node, holding: Holding) -> bool:
         """Whether it keeps history, under a key made for each version of a row."""

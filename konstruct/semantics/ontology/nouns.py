@@ -28,6 +28,7 @@ def noun(name: str) -> str:
     return "_".join([*first, singular(last)])
 
 
+@lru_cache(maxsize=1 << 16)
 def matching_form(name: str) -> str:
     return "".join(map(singular, words(name)))
 

@@ -27,9 +27,13 @@ class Proof:
 
 def identity(value: Term) -> bytes:
     """The same for two values of which one repeats only where the other does."""
+    return uncast(value).digest
+
+
+def uncast(value: Term) -> Term:
     while value.kind == terms.FORM and _CAST_TO_TEXT.fullmatch(value.text):
         value = value.args[0]
-    return value.digest
+    return value
 
 
 def equalities(parts: Iterable[Term]) -> Iterator[tuple[Term, Term]]:

@@ -69,7 +69,10 @@ class Entity(Record):
     relation_keys: list[Key] = field(default_factory=list)  # what `keys` names, in the same order
     broken: list[str] = field(default_factory=list)  # what the data showed of keys that the project promises
 
-    _unlisted = ("key_ids", "unique_ids", "relation_keys", "broken")
+    # Its key where that is unique in a relation of another entity, and no relationship says what it is.
+    beside: list[Key] = field(default_factory=list)
+
+    _unlisted = ("key_ids", "unique_ids", "relation_keys", "broken", "beside")
 
 
 @dataclass

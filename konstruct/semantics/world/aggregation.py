@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.sql import rows, terms, vocabulary
 from konstruct.core.sql.terms import Term
+from konstruct.semantics.composing import composer_of
 
 _NAMES = {"SUM": "sum", "TRY_SUM": "sum", "AVG": "average", "MEAN": "average", "TRY_AVG": "average"}
 _NAMES |= dict.fromkeys(("COUNT", "COUNT_IF", "COUNTIF", "COUNT_STAR", "APPROX_COUNT_DISTINCT"), "count")
@@ -23,12 +26,27 @@ _NONE = Aggregation(None, None)
 _OTHER = Aggregation(None, False)
 
 
-def aggregation_of(formula: Term) -> Aggregation:
-    """Of a composed formula. Both parts are None for one that does not aggregate."""
+def aggregation_of(formula: Term, of_column: Callable[[Term], Aggregation] = lambda column: _NONE) -> Aggregation:
+    """Of a composed formula, or of one whose columns `of_column` knows. Both parts are None if nothing aggregates."""
     done: dict[bytes, Aggregation] = {}
     for term in terms.walk([formula], terms.value_args):
-        done[term.digest] = _one(term, [done[arg.digest] for arg in terms.value_args(term)])
+        args = [done[arg.digest] for arg in terms.value_args(term)]
+        done[term.digest] = of_column(term) if term.kind == terms.COLUMN else _one(term, args)
     return done[formula.digest]
+
+
+def column_aggregation(graph: Graph, column: Node) -> Aggregation:
+    """From its own formula and its inputs' aggregations, so that all of a graph's cost no more than its size."""
+    composer = composer_of(graph)
+    done: dict[str, Aggregation] = graph.indexed("aggregations", lambda _: {})
+
+    def of_input(leaf: Term) -> Aggregation:
+        return done.get(column_id(leaf.args[0].text, leaf.text), _NONE)
+
+    for node in composer.inputs_first(column, done):
+        own = composer.own(node)
+        done[node.id] = _NONE if own is None else aggregation_of(own, of_input)
+    return done[column.id]
 
 
 def _one(term: Term, args: list[Aggregation]) -> Aggregation:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, permutations
 
 from konstruct.core.graph import Graph
-from konstruct.core.sql import printing
+from konstruct.core.sql.dialects import dialect_named
 from konstruct.semantics.ontology import Key, Ontology, Relationship, ontology_of
 from konstruct.semantics.ontology.records import CONFIDENCES, weakest
 from konstruct.semantics.world.entities import entity_named
+from konstruct.semantics.world.metrics import dialect_of
 from konstruct.semantics.world.records import Connection, Hop
 
 _BACKWARDS = {"many-to-one": "one-to-many", "one-to-one": "one-to-one"}
@@ -57,16 +58,29 @@ def hops_of(link: Relationship) -> tuple[Hop, Hop]:
     )
 
 
+def _along_rows(ontology: Ontology) -> Iterator[Hop]:
+    """Each way between two entities whose keys are both unique in one relation."""
+    holders = {key.relation: (entity, key) for entity in ontology.entities for key in entity.relation_keys}
+    for other, beside in ((entity, key) for entity in ontology.entities for key in entity.beside):
+        entity, own = holders[beside.relation]
+        via, evidence = f"{own.label} beside {beside.label}", [*own.evidence, *beside.evidence]
+        confidence = "declared" if own.basis == beside.basis == "declared" else "inferred"
+        cardinality = "one-to-one" if own.is_shown_unique else None
+        for (start, here), (end, there) in permutations([(entity, own), (other, beside)]):
+            pairs = [(here.columns[0], there.columns[0])]
+            yield Hop(start.name, end.name, via, cardinality, confidence, None, evidence, True, pairs)
+
+
 def _relation(graph: Graph, column: str) -> str:
     return str(graph.nodes[column].parent)
 
 
 def _best_path(graph: Graph, ontology: Ontology, start: str, end: str) -> list[Hop] | None:
-    """The fewest failed checks, then the fewest hops, the most trust, and the fewest joins within one entity."""
+    """The fewest failed checks, then the fewest hops, the most trust, and the joins that are easiest to write."""
     leaving: dict[str, list[Hop]] = {}
-    for hop in (hop for link in ontology.relationships for hop in hops_of(link)):
+    for hop in chain(*map(hops_of, ontology.relationships), _along_rows(ontology)):
         leaving.setdefault(hop.start, []).append(hop)
-    order, done = count(), set()
+    entities, order, done = {entity.name for entity in ontology.entities}, count(), set()
     queue: list[tuple[tuple[int, int, int, int], int, str, str | None, list[Hop]]] = [
         ((0, 0, 0, 0), 0, start, None, [])
     ]
@@ -81,13 +95,20 @@ def _best_path(graph: Graph, ontology: Ontology, start: str, end: str) -> list[H
         for hop in leaving.get(entity, []):
             here, there = (_relation(graph, column) for column in hop.pairs[0])
             trust, is_bridged = max(doubt, CONFIDENCES.index(hop.confidence)), relation not in (None, here)
-            cost = failed + (hop.check == "failed"), length + 1, trust, bridges + is_bridged
+            # Two relations with no key may share a name and nothing else.
+            if is_bridged and entity not in entities:
+                continue
+            is_stored = all("sql_name" in graph.nodes[own].attrs or graph.nodes[own].relation for own in (here, there))
+            effort = is_bridged + 2 * (not is_stored) + 4 * (hop.cardinality is None)
+            cost = failed + (hop.check == "failed"), length + 1, trust, bridges + effort
             heapq.heappush(queue, (cost, next(order), hop.end, there, [*path, hop]))
     return None
 
 
 def _joins(graph: Graph, ontology: Ontology, home: str, hops: list[Hop]) -> str | None:
-    steps = list(_steps(graph, ontology, home, hops))
+    from konstruct.core.sql.outlines import written  # it loads the parser
+
+    dialect, steps = dialect_named(dialect_of(graph)), list(_steps(graph, ontology, home, hops))
     aliases: list[str] = []
     lines = []
     for pairs in [[], *steps]:
@@ -97,8 +118,8 @@ def _joins(graph: Graph, ontology: Ontology, home: str, hops: list[Hop]) -> str 
         if (table := relation.attrs.get("sql_name") or relation.relation) is None:
             return None
         names = (relation.name + (f"_{number}" if number > 1 else "") for number in count(1))
-        aliases.append(next(alias for name in names if (alias := printing.quoted(name)) not in aliases))
-        sides = [[printing.quoted(graph.nodes[column].name) for column in pair] for pair in pairs]
+        aliases.append(next(alias for name in names if (alias := written(name.lower(), dialect)) not in aliases))
+        sides = [[written(graph.nodes[column].name, dialect) for column in pair] for pair in pairs]
         on = " AND ".join(f"{aliases[-2]}.{own} = {aliases[-1]}.{other}" for own, other in sides)
         lines.append(f"JOIN {table} AS {aliases[-1]} ON {on}" if pairs else f"FROM {table} AS {aliases[-1]}")
     return "\n".join(lines)
@@ -109,14 +130,14 @@ def _steps(graph: Graph, ontology: Ontology, relation: str, hops: list[Hop]) -> 
         here, there = (_relation(graph, column) for column in hop.pairs[0])
         if here != relation:
             yield bridge(ontology, hop.start, relation, here)
-        yield hop.pairs
+        yield from [] if hop.same_row else [hop.pairs]
         relation = there
 
 
 def bridge(ontology: Ontology, entity_name: str, start: str, end: str) -> Pairs | None:
     """The keys that join two relations of one entity, if the second is shown unique and both have the same values."""
     entity = ontology.entity(entity_name)
-    keys: dict[str, Key] = {key.relation: key for key in entity.relation_keys} if entity else {}
+    keys: dict[str, Key] = {key.relation: key for key in (*entity.beside, *entity.relation_keys)} if entity else {}
     if start not in keys or end not in keys or not keys[end].is_shown_unique:
         return None
     # One table may be keyed by an id, and another by its hash.

@@ -7,7 +7,8 @@ from konstruct.core.graph import Graph, business
 from konstruct.core.names import closest, joined
 from konstruct.core.sql.terms import STAR
 from konstruct.semantics.ontology import Entity, Ontology, ontology_of
-from konstruct.semantics.world.metrics import all_metrics
+from konstruct.semantics.world.metrics import outlined_metrics
+from konstruct.semantics.world.proposals import completed
 from konstruct.semantics.world.records import EntityDetail, Property
 
 
@@ -30,7 +31,7 @@ def entity_detail(graph: Graph, name: str) -> EntityDetail:
         entity,
         properties_of(graph, entity),
         [link for link in ontology.relationships if entity.name in (link.source, link.target)],
-        [metric for metric in all_metrics(graph) if metric.entity == entity.name],
+        [completed(graph, metric) for metric in outlined_metrics(graph) if metric.entity == entity.name],
     )
 
 

@@ -13,12 +13,19 @@ from konstruct.semantics.declared import DeclaredMetric, declared_in
 from konstruct.semantics.ontology import Measure, Ontology, kept_with, nouns, ontology_of
 from konstruct.semantics.ontology.measures import confidence_of, measure_column
 from konstruct.semantics.world.aggregation import Aggregation, aggregation_of
-from konstruct.semantics.world.proposals import proposals
+from konstruct.semantics.world.proposals import completed, proposals
 from konstruct.semantics.world.records import Metric, Metrics
+
+_ByName = dict[tuple[str, str], DeclaredMetric]  # with its source
 
 
 def all_metrics(graph: Graph) -> list[Metric]:
     """The defined ones and then the proposals, each by name."""
+    return [completed(graph, metric) for metric in outlined_metrics(graph)]
+
+
+def outlined_metrics(graph: Graph) -> list[Metric]:
+    """The same, much faster on a large project, with no formulas or lineage in a proposal until it is `completed`."""
     return list(kept_with(graph, "metrics", _all_metrics))
 
 
@@ -34,7 +41,9 @@ def _all_metrics(graph: Graph) -> list[Metric]:
 def _defined_metrics(graph: Graph) -> list[Metric]:
     ontology = ontology_of(graph)
     found = [_of_measure(graph, ontology, measure) for measure in ontology.measures if measure.term_id]
-    found += [_of_declared(graph, ontology, metric) for metric in declared_in(graph).metrics if not metric.is_part]
+    declared = declared_in(graph).metrics
+    by_name = {(metric.source, metric.name): metric for metric in reversed(declared)}
+    found += [_of_declared(graph, ontology, metric, by_name) for metric in declared if not metric.is_part]
     return sorted(found, key=lambda metric: metric.name.casefold())
 
 
@@ -42,23 +51,31 @@ def find_metrics(graph: Graph, name: str | None = None, limit: int | None = None
     """Raises QueryError when `name` finds none."""
     if limit is not None and limit < 1:
         raise QueryError(f"limit must be at least 1, not {limit}.")
-    metrics = all_metrics(graph) if name is None else _named(graph, name)
-    return Metrics(name, metrics[:limit], len(metrics))
+    metrics = outlined_metrics(graph) if name is None else _named(graph, name)
+    return Metrics(name, [completed(graph, metric) for metric in metrics[:limit]], len(metrics))
 
 
 def _named(graph: Graph, name: str) -> list[Metric]:
     """By name, then synonym, then column, and only then by some of a name's words. An approved one comes first."""
-    metrics, wanted, words = all_metrics(graph), nouns.matching_form(name), set(map(nouns.singular, nouns.words(name)))
-    ids = {node.id for node in graph.resolve(name)}
+    wanted, words = nouns.matching_form(name), set(map(nouns.singular, nouns.words(name)))
+
+    def called(metrics: list[Metric]) -> list[Metric]:
+        return [m for m in metrics if wanted and wanted in map(nouns.matching_form, (m.name, *m.synonyms))]
+
+    def by_column(metrics: list[Metric]) -> list[Metric]:
+        ids = {node.id for node in graph.resolve(name)}
+        holding = [m for m in metrics if any(column.id in ids for column in m.columns)]
+        return [m for m in holding if not m.declared] or holding
+
     # `Margin` and `Margin %` have the same words.
-    spelt = [m for m in metrics if not m.proposed and business.name_key(m.name) == business.name_key(name)]
-    called = [m for m in metrics if wanted and wanted in map(nouns.matching_form, (m.name, *m.synonyms))]
-    holding = [m for m in metrics if any(column.id in ids for column in m.columns)]
-    partly = [m for m in metrics if words and words <= set(map(nouns.singular, nouns.words(m.name)))]
-    by_column = [m for m in holding if not m.declared] or holding
-    found = (
-        spelt or ("." in name and by_column) or [m for m in called if not m.proposed] or called or by_column or partly
-    )
+    defined, key = defined_metrics(graph), business.name_key(name)
+    found = [m for m in defined if business.name_key(m.name) == key]
+    found = found or [m for m in defined if key in map(business.name_key, m.synonyms)]
+    found = found or ([m for m in by_column(defined) if not m.declared] if "." in name else called(defined))
+    if not found:  # only now are the proposals worked out
+        metrics = outlined_metrics(graph)
+        partly = [m for m in metrics if words and words <= set(map(nouns.singular, nouns.words(m.name)))]
+        found = (by_column(metrics) if "." in name else []) or called(metrics) or by_column(metrics) or partly
     if not found:
         meant = closest(name, (known for metric in metrics for known in (metric.name, *metric.synonyms)))
         advice = f" Did you mean {joined(meant, by='or')}?" if meant else ""
@@ -101,10 +118,12 @@ def _of_measure(graph: Graph, ontology: Ontology, measure: Measure) -> Metric:
     return _with_grain(metric, graph, ontology, [str(node.parent) for node in nodes])
 
 
-def _of_declared(graph: Graph, ontology: Ontology, declared: DeclaredMetric) -> Metric:
+def _of_declared(graph: Graph, ontology: Ontology, declared: DeclaredMetric, others: _ByName) -> Metric:
     columns = [measure_column(graph, graph.nodes[key]) for key in declared.columns if key in graph.nodes]
     confidence, checked = confidence_of(columns, declared.source)
-    kind = _declared_aggregation(graph, declared)
+    leaves = _leaves(declared, others)
+    kind = _declared_aggregation(graph, declared, leaves)
+    checked += [f"no query can be written for it: {declared.unsupported}"] if declared.unsupported else []
     metric = Metric(
         declared.name,
         declared.source,
@@ -121,20 +140,38 @@ def _of_declared(graph: Graph, ontology: Ontology, declared: DeclaredMetric) -> 
         path=declared.path,
         declared=declared,
     )
-    return _with_grain(metric, graph, ontology, [declared.relation] if declared.relation else [])
+    return _with_grain(metric, graph, ontology, [leaf.relation for leaf in leaves if leaf.relation])
 
 
-def _declared_aggregation(graph: Graph, declared: DeclaredMetric) -> Aggregation:
+def _leaves(declared: DeclaredMetric, others: _ByName) -> list[DeclaredMetric]:
+    """The metrics with no inputs that it is made of, or itself."""
+    found, seen = [declared], set()
+    for metric in found:
+        new = [name for name in dict.fromkeys(metric.inputs.values()) if name not in seen]
+        seen.update(new)
+        found += [others[declared.source, name] for name in new if (declared.source, name) in others]
+    return [metric for metric in found if not metric.inputs]
+
+
+def _declared_aggregation(graph: Graph, declared: DeclaredMetric, leaves: list[DeclaredMetric]) -> Aggregation:
     # The parser is loaded only for a project that has such metrics.
     from konstruct.core.sql import summary, terms
     from konstruct.core.sql.dialects import dialect_named
     from konstruct.core.sql.records import Shape
 
-    if declared.expression and declared.relation:
+    if declared.expression and (declared.relation or declared.inputs):
         with suppress(SqlError):
             sql, dialect = f"select {declared.expression}\nfrom t", dialect_named(dialect_of(graph))
             analysis = summary.analyse_query(sql, dialect, lambda parts: Shape("t", "t", open=True))
-            return aggregation_of(terms.unpack(analysis.terms)[0])
+            formula = terms.unpack(analysis.terms)[0]
+            if not declared.inputs:
+                return aggregation_of(formula)
+            kinds = {_declared_aggregation(graph, leaf, []) for leaf in leaves}
+            # Of an input that has inputs itself, nothing is known here.
+            if {leaf.name for leaf in leaves} == set(declared.inputs.values()) and kinds:
+                name = next(iter(kinds)).name if len(kinds) == 1 else "sum"
+                each = Aggregation(name, True) if all(kind.additive for kind in kinds) else Aggregation(None, False)
+                return aggregation_of(formula, lambda column: each)
     return Aggregation(None, None)
 
 
@@ -144,8 +181,10 @@ def dialect_of(graph: Graph) -> str:
 
 def _with_grain(metric: Metric, graph: Graph, ontology: Ontology, relations: list[str]) -> Metric:
     """Where its definition gives no grain, it has that of the relations that hold it, if they agree."""
-    entities = [ontology.entity_of(graph, graph.nodes[relation]) for relation in relations if relation in graph.nodes]
-    names = {entity.name for entity in entities if entity}
+    held = kept_with(
+        graph, "holders", lambda _: {k.relation: e.name for e in ontology.entities for k in e.relation_keys}
+    )
+    names = {held[relation] for relation in relations if relation in held}
     if metric.grain is None and len(names) == 1:
         metric.entity = names.pop()
         metric.grain, metric.grain_confidence = f"one row per {metric.entity}", "inferred"

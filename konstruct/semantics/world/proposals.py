@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from konstruct.core.graph import Graph, Node
-from konstruct.semantics.composing import composer_of
-from konstruct.semantics.ontology import Entity, Ontology, nouns
+from konstruct.semantics.declared import PACK
+from konstruct.semantics.ontology import Entity, MeasureColumn, Ontology, nouns
 from konstruct.semantics.ontology.measures import measure_column
-from konstruct.semantics.world.aggregation import Aggregation, aggregation_of
+from konstruct.semantics.world.aggregation import Aggregation, column_aggregation
 from konstruct.semantics.world.records import Metric
 
 FLOWS = frozenset(
@@ -22,32 +23,47 @@ _NOT_NUMBERS = frozenset(
     {"id", "key", "code", "name", "type", "status", "date", "at", "time", "flag", "currency", "description", "reason"}
     | {"category", "method", "unit", "url", "text", "label", "on", "by", "source"}
 )
+_PLAIN_TOTAL = re.compile(r"SUM\(\w+\)", re.I)
 _NUMBER_TYPE = re.compile(r"int(?!erval)|numeric|number|decimal|float|double|real|money", re.I)
 
 
 def proposals(graph: Graph, ontology: Ontology, defined: list[Metric]) -> list[Metric]:
-    """One for a column and its copies, and none for what a defined metric holds."""
-    held = {
-        _origin(graph, graph.nodes[c.id]).id
-        for metric in defined
-        if not metric.declared
-        for c in metric.columns
-        if c.id
-    }
+    """One for a column and its copies, and none for what a defined metric holds. Each still needs `completed`."""
+    origins = _Origins(graph)
+    held = {origins.of(c.id)[0] for metric in defined if _holds_its_columns(metric) for c in metric.columns if c.id}
     keys = {own for link in ontology.relationships for own, _ in link.pairs}
     keys |= {column for entity in ontology.entities for column in entity.key_ids}
     found: dict[str, Metric] = {}
     # A customer's total that is copied onto each order is still the customer's, so originals come first.
-    candidates = [(entity, column, _origin(graph, column)) for entity, column in _columns(graph, ontology)]
-    for entity, column, origin in sorted(candidates, key=lambda each: len(_copies(graph, each[1]))):
-        if origin.id in held or column.id in keys:
+    candidates = [(entity, column, *origins.of(column.id)) for entity, column in _columns(graph, ontology)]
+    for entity, column, origin, _ in sorted(candidates, key=lambda each: each[3]):
+        if origin in held or column.id in keys:
             continue
-        if (earlier := found.get(origin.id)) is not None:
-            earlier.columns += [measure_column(graph, column)] if earlier.entity == entity.name else []
+        if (earlier := found.get(origin)) is not None:
+            earlier.columns += [_named_only(graph, column)] if earlier.entity == entity.name else []
         elif metric := _of_column(graph, entity, column):
-            found[origin.id] = metric
+            found[origin] = metric
     metrics = [*found.values(), *(_count_of(graph, entity) for entity in ontology.entities)]
     return list(_named_apart(metrics, {nouns.matching_form(metric.name) for metric in defined}))
+
+
+def completed(graph: Graph, metric: Metric) -> Metric:
+    """Composing a formula costs too much to do for each of thousands of proposals, so it waits until one is shown."""
+    if not metric.proposed:
+        return metric
+    columns = [measure_column(graph, graph.nodes[str(column.id)]) for column in metric.columns]
+    return replace(metric, columns=columns, formula=metric.formula or columns[0].formula or columns[0].column)
+
+
+def _named_only(graph: Graph, column: Node) -> MeasureColumn:
+    return MeasureColumn(graph.label(column), None, id=column.id)
+
+
+def _holds_its_columns(metric: Metric) -> bool:
+    """A declared metric only reads them, unless it is nothing but the total of one."""
+    if (own := metric.declared) is None:
+        return True
+    return own.source != PACK and not own.filters and _PLAIN_TOTAL.fullmatch(own.expression or "") is not None
 
 
 def _columns(graph: Graph, ontology: Ontology) -> Iterator[tuple[Entity, Node]]:
@@ -55,20 +71,25 @@ def _columns(graph: Graph, ontology: Ontology) -> Iterator[tuple[Entity, Node]]:
         yield from ((entity, column) for key in entity.relation_keys for column in graph.columns_of(key.relation))
 
 
-def _copies(graph: Graph, column: Node) -> list[Node]:
-    """The column, and each that it is a plain copy of, nearest first."""
-    chain = [column]
-    while (
-        len(edges := graph.out_edges(chain[-1].id, "derived_from")) == 1 and edges[0].attrs.get("transform") == "direct"
-    ):
-        if (source := graph.nodes[edges[0].target]) in chain:
-            break
-        chain.append(source)
-    return chain
+class _Origins:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._known: dict[str, tuple[str, int]] = {}
 
-
-def _origin(graph: Graph, column: Node) -> Node:
-    return _copies(graph, column)[-1]
+    def of(self, column: str) -> tuple[str, int]:
+        """The first column that this one is a plain copy of, and how many copies lie between."""
+        copies: dict[str, None] = {}
+        at = column
+        while at not in self._known:
+            edges = self._graph.out_edges(at, "derived_from")
+            if len(edges) != 1 or edges[0].attrs.get("transform") != "direct" or edges[0].target in copies:
+                self._known[at] = at, 0
+            else:
+                copies[at] = None
+                at = edges[0].target
+        origin, distance = self._known[at]
+        self._known.update({copy: (origin, distance + n) for n, copy in enumerate(reversed(copies), 1)})
+        return self._known[column]
 
 
 def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
@@ -76,7 +97,7 @@ def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
     is_number = _NUMBER_TYPE.search(column.data_type) if column.data_type else words and words[-1] not in _NOT_NUMBERS
     if not is_number or words[:1] in (["is"], ["ha"], ["has"]) or nouns.identified(column.name, entity.name):
         return None
-    kind, label = aggregation_of(composer_of(graph).composed(column)), graph.label(column)
+    kind, label = column_aggregation(graph, column), graph.label(column)
     if kind.name:
         source, evidence = "aggregate", f"{label} is a {kind.name} for each {entity.name}"
     elif (FLOWS | _LEVELS).intersection(words):
@@ -84,11 +105,11 @@ def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
         kind = Aggregation(None, True) if kind.additive is None and _LEVELS.isdisjoint(words) else kind
     else:
         return None
-    own = measure_column(graph, column)
     is_qualified = set(entity.name.split("_")) & set(words)
     title = " ".join([*([] if is_qualified else entity.name.split("_")), *nouns.words(column.name)])
-    metric = _proposal(title, source, entity, own.formula or label, kind, evidence)
-    metric.columns, metric.definition, metric.path = [own], column.description, graph.nodes[str(column.parent)].path
+    metric = _proposal(title, source, entity, None, kind, evidence)
+    metric.columns, metric.definition = [_named_only(graph, column)], column.description
+    metric.path = graph.nodes[str(column.parent)].path
     return metric
 
 
@@ -97,11 +118,11 @@ def _count_of(graph: Graph, entity: Entity) -> Metric:
     metric = _proposal(
         title, "entity count", entity, "COUNT(*)", Aggregation("count", True), f"{entity.name} is an entity"
     )
-    metric.columns = [measure_column(graph, graph.nodes[key.columns[0]]) for key in entity.relation_keys]
+    metric.columns = [_named_only(graph, graph.nodes[key.columns[0]]) for key in entity.relation_keys]
     return metric
 
 
-def _proposal(title: str, source: str, entity: Entity, formula: str, kind: Aggregation, evidence: str) -> Metric:
+def _proposal(title: str, source: str, entity: Entity, formula: str | None, kind: Aggregation, evidence: str) -> Metric:
     return Metric(
         title.capitalize(),
         source,

@@ -64,6 +64,7 @@ class Metric(Record):
 
     def blocks(self) -> list[Block]:
         adds = {True: "adds up across groups", False: "does not add up across groups", None: None}[self.additive]
+        own = self.declared
         facts = {
             "also called": joined(self.synonyms),
             "owner": self.owner,
@@ -72,6 +73,7 @@ class Metric(Record):
             "unit": self.currency or self.unit,
             "aggregation": ", ".join(filter(None, (self.aggregation, adds))),
             "required filters": " and ".join(self.filters),
+            "filters as SQL": " and ".join(own.conditions) if own and own.conditions != self.filters else None,
             "columns": joined([column.column for column in self.columns]),
             "evidence": "; ".join(self.evidence),
         }
@@ -185,6 +187,8 @@ class Connection(Result):
         blocks: list[Block] = [Heading(title), *([Outline(hops)] if hops else [])]
         if self.cardinality not in ("many-to-one", "one-to-one"):
             advice = f"These joins can repeat a row of {self.start}: aggregate {self.end} before you join it."
+            if all(hop.cardinality != "one-to-many" for hop in self.hops):
+                advice = "A key on the way is not shown unique, so these joins may repeat rows. Give it a unique test."
             blocks.append(Paragraph(Span(advice, "warning")))
         unwritten = Paragraph(dim("No joins are given: a table on the way is ephemeral, or has no key shown unique."))
         return [*blocks, Code(self.join) if self.join else unwritten]
