@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from konstruct.analysis.asking import EdgeItem as EdgeItem
     from konstruct.analysis.asking import QueryResult as QueryResult
+    from konstruct.analysis.checksql import SqlCheck as SqlCheck
     from konstruct.analysis.define import Definitions as Definitions
     from konstruct.analysis.define import TermDefinition as TermDefinition
     from konstruct.analysis.diff import Diff as Diff
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from konstruct.interfaces.project import Project as Project
 
 _MODULES = {
+    "analysis.checksql": ["SqlCheck"],
     "analysis.asking": ["EdgeItem", "QueryResult"],
     "analysis.define": ["Definitions", "TermDefinition"],
     "analysis.diff": ["Diff"],

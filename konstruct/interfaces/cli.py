@@ -11,6 +11,7 @@ from konstruct.core.workers import relaxed_collector
 from konstruct.interfaces import (
     cli_agents,
     cli_business,
+    cli_checks,
     cli_ci,
     cli_compile,
     cli_data,
@@ -205,6 +206,7 @@ def demo(
 app.add_typer(cli_search.commands)
 app.add_typer(cli_meaning.commands)
 app.add_typer(cli_business.commands)
+app.add_typer(cli_checks.commands)
 app.add_typer(cli_compile.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)

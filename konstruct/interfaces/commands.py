@@ -169,6 +169,13 @@ COMMANDS = (
         call=exported,
     ),
     Command(
+        "check-sql",
+        "check_sql",
+        "business",
+        "Call it on every query that you write, before you run it.",
+        about={"sql": "One or more statements, in the project's dialect. They may use ref() and source()."},
+    ),
+    Command(
         "receipt",
         "receipt",
         "receipts",

@@ -79,7 +79,7 @@ def print_error(error: Exception, as_json: bool) -> None:
         print(jsonio.dumps(data))
 
 
-def ask_graph(folder: Path, as_json: bool, ask: Callable[[Project], R]) -> R:
+def ask_graph(folder: Path, as_json: bool, ask: Callable[[Project], R], form: Format = Format.text) -> R:
     """As `show`, with a warning when the graph is older than the files."""
 
     def checked(project: Project) -> R:
@@ -93,4 +93,4 @@ def ask_graph(folder: Path, as_json: bool, ask: Callable[[Project], R]) -> R:
             )
         return ask(project)
 
-    return show(folder, as_json, checked)
+    return show(folder, as_json, checked, form)

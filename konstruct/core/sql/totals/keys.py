@@ -108,6 +108,15 @@ def one_match(context: Context, side: Term, on: Sequence[Term], keys: Sequence[T
     return settled.support if settled.spread(members, [*tests, *on]) else None
 
 
+def settled_by(
+    context: Context, scans: frozenset[bytes], keys: Sequence[Term], members: Sequence[Term], tests: Sequence[Term]
+) -> tuple[list[Term], Callable[[Term], bool]]:
+    """Given one row of `scans` and a value of each key: the members with several rows left, and what has one value."""
+    settled = _Settled(context, {key.digest: key for key in keys}, scans=scans)
+    settled.spread(members, tests)
+    return [member for member in members if not settled._own(member) <= settled.scans], settled.has
+
+
 def unique(context: Context, over: Term, keys: Sequence[Term]) -> Support | None:
     """That no two rows of `over` have the same `keys`, rows with a NULL in one of them aside."""
     context.spend()

@@ -7,11 +7,15 @@ relation twice is bound again over tables that all look alike, which marks every
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from konstruct.core.sql import terms
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import Shape, SqlError
 from konstruct.core.sql.terms import STAR, Term
+
+if TYPE_CHECKING:
+    from konstruct.core.sql.scope import Query
 
 _ANY_TABLE = "any table"
 _MOST_TERMS = 100_000
@@ -24,19 +28,26 @@ def has_roles(roots: Sequence[Term]) -> bool:
 def bound(sql: str, dialect: Dialect, tables: Callable[[tuple[str, ...]], Shape]) -> tuple[dict[str, Term], Term]:
     """A query's formulas by name, and its rows, with no roles. Raises SqlError."""
     from konstruct.core.sql import summary  # it loads the parser
+
+    query = summary.bind_query(sql, dialect, lambda parts: alike(tables(parts)))[0]
+    with summary.deep_stack():
+        *formulas, over = apart([*(output.term for output in query.outputs), query.rows])
+    return {output.name: formula for output, formula in zip(query.outputs, formulas, strict=True)}, over
+
+
+def alike(shape: Shape) -> Query:
     from konstruct.core.sql.scope import Output, Query
 
-    def alike(parts: tuple[str, ...]) -> Query:
-        shape = tables(parts)
-        scan = Term(terms.SCAN, _ANY_TABLE, (Term(terms.LITERAL, shape.id),), shape.label)
-        outputs = [Output(name, Term(terms.COLUMN, name, (scan,)), kind) for name, kind in shape.columns.items()]
-        star = [Output(STAR, Term(terms.COLUMN, STAR, (scan,)), absent=frozenset(shape.absent))] if shape.open else []
-        return Query(outputs + star, scan, frozenset({_ANY_TABLE}))
+    scan = Term(terms.SCAN, _ANY_TABLE, (Term(terms.LITERAL, shape.id),), shape.label)
+    outputs = [Output(name, Term(terms.COLUMN, name, (scan,)), kind) for name, kind in shape.columns.items()]
+    star = [Output(STAR, Term(terms.COLUMN, STAR, (scan,)), absent=frozenset(shape.absent))] if shape.open else []
+    return Query(outputs + star, scan, frozenset({_ANY_TABLE}))
 
-    query = summary.bind_query(sql, dialect, alike)[0]
+
+def apart(roots: Sequence[Term]) -> list[Term]:
+    """What was bound over `alike` tables, with a scan for each reading in place of its roles."""
     done: dict[tuple[bytes, str], Term] = {}
-    with summary.deep_stack():
-        return {out.name: _apart(out.term, "", done) for out in query.outputs}, _apart(query.rows, "", done)
+    return [_apart(root, "", done) for root in roots]
 
 
 def _apart(term: Term, roles: str, done: dict[tuple[bytes, str], Term]) -> Term:
@@ -45,7 +56,7 @@ def _apart(term: Term, roles: str, done: dict[tuple[bytes, str], Term]) -> Term:
         if len(done) > _MOST_TERMS:
             raise SqlError("it reads the same relations too many times")
         if term.kind == terms.SCAN:
-            relation = term.args[0].text if term.args else ""
+            relation = term.args[0].text if term.args else term.text
             done[key] = Term(terms.SCAN, relation, (Term(terms.LITERAL, roles),), term.label)
         elif term.kind == terms.ROLE and term.text != terms.OUTER_QUERY:
             done[key] = _apart(term.args[0], f"{roles} {term.text}", done)

@@ -1,0 +1,171 @@
+"""Binds each statement of a script, with a scan of its own for every place that names a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token
+
+from konstruct.core.sql import parsing, queries, slips, sources, summary, tables
+from konstruct.core.sql.checking.templates import Call, without_jinja
+from konstruct.core.sql.dialects import Dialect
+from konstruct.core.sql.records import Problem, Shape, SqlError
+from konstruct.core.sql.scope import Notes, Output, Query, Scope, Statement
+from konstruct.core.sql.terms import Term
+from konstruct.core.sql.totals import readings
+
+_MARK = "\x1f"  # between a relation's id and the number of the place that names it
+_READ_NOTHING = (exp.Set, exp.Use, exp.Transaction, exp.Commit, exp.Rollback, exp.Drop)
+
+# Given a table's name in parts, and the call that it was written as: its shape, and the name that columns know it by.
+Lookup = Callable[[tuple[str, ...], Call | None], tuple[Shape, str]]
+_Ctes = dict[str, tuple[Query, Notes]]
+
+
+def relation_of(scan: str) -> str:
+    """The id of the relation that a scan reads, from the scan's text."""
+    return scan.partition(_MARK)[0]
+
+
+@dataclass
+class Mention:
+    written: str
+    shape: Shape
+    call: Call | None
+    start: int
+
+
+@dataclass
+class Read:
+    """One statement. With a `failure` it has nothing else."""
+
+    number: int
+    line: int
+    failure: SqlError | None = None
+    is_parsed: bool = True
+    outputs: list[Output] = field(default_factory=list)
+    rows: Term = field(default_factory=lambda: Term(""))
+    mentions: list[Mention] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)
+    tree: exp.Expr | None = None
+    scope: Scope | None = None
+
+    @property
+    def roots(self) -> list[Term]:
+        return [*(output.term for output in self.outputs), self.rows]
+
+    @property
+    def reuses_a_cte(self) -> bool:
+        tables = self.tree.find_all(exp.Table) if self.tree else []
+        read = [table.name.lower() for table in tables if not table.args.get("catalog")]
+        return len(set(read)) < len(read)
+
+    def names(self) -> list[str]:
+        """Its aliases and CTEs, for a name that was mistyped."""
+        named = self.tree.find_all(exp.Alias, exp.CTE) if self.tree else []
+        return [node.alias for node in named]
+
+
+@contextmanager
+def binding() -> Iterator[None]:
+    """Whatever goes wrong in binding is an SqlError."""
+    with summary.deep_stack():
+        try:
+            yield
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            raise SqlError(f"it has a form that Konstruct cannot read ({error!r})") from error
+
+
+class Script:
+    """Raises SqlError if the text cannot even be split into statements."""
+
+    def __init__(self, text: str, dialect: Dialect, lookup: Lookup) -> None:
+        self.text, self.dialect, self._lookup = text, dialect, lookup
+        self._sql, self.calls = without_jinja(f" {text[1:]}" if text.startswith("\ufeff") else text)
+        self._shapes: dict[str, Shape] = {}
+        # What earlier statements created is read as a CTE would be: once as it is, and once over tables that are alike.
+        self._created: tuple[_Ctes, _Ctes] = {}, {}
+        found = (self._read(n, tokens) for n, tokens in enumerate(parsing.statements(self._sql, dialect), 1))
+        self.statements = [read for read in found if read]
+
+    def _read(self, number: int, tokens: list[Token]) -> Read | None:
+        read = Read(number, tokens[0].line, is_parsed=False, tokens=tokens)
+        try:
+            with binding():
+                tree = parsing.parse(tokens, self._sql, self.dialect)
+                read.is_parsed = not isinstance(tree, exp.Condition | exp.Alias) or isinstance(tree, exp.Query)
+                if isinstance(tree, _READ_NOTHING):
+                    return None
+                self._bind(read, tree)
+        except SqlError as error:
+            return Read(number, error.line or read.line, error, read.is_parsed)
+        return read
+
+    def _bind(self, read: Read, whole: exp.Expr) -> None:
+        tree = whole.args.get("expression") if isinstance(whole, exp.Create | exp.Insert) else whole
+        if not isinstance(tree, exp.Query | exp.Values | exp.Pivot) or tree.find(exp.DML):
+            raise SqlError(f"it starts with {read.tokens[0].text.upper()[:20]}, and is not a query that only reads")
+        if tree is not whole and whole.args.get("with_") and not tree.args.get("with_"):
+            tree.set("with_", whole.args["with_"])
+        aliases = {node.name.lower() for node in tree.find_all(exp.TableAlias)}
+        for table in list(tree.find_all(exp.Table)):
+            self._mark(read, table, aliases)
+        read.mentions.sort(key=lambda mention: mention.start)
+        read.tree, read.scope = tree, self._scope(is_alike=False)
+        notes = read.scope.statement.notes
+        query = queries.bind(tree, read.scope)
+        if not query.outputs:
+            raise SqlError("it selects no column")
+        read.problems, read.gaps = [*slips.problems(read.tokens, self.dialect), *notes.problems], list(notes.gaps)
+        read.outputs, read.rows = query.outputs, query.rows
+        if isinstance(whole, exp.Create) or readings.has_roles(read.roots):
+            alike = queries.bind(tree, self._scope(is_alike=True))
+            *values, read.rows = readings.apart([*(output.term for output in alike.outputs), alike.rows])
+            read.outputs = [output.valued(value) for output, value in zip(alike.outputs, values, strict=True)]
+            if isinstance(whole, exp.Create) and (target := whole.this.find(exp.Table)):
+                columns = whole.this.expressions if type(whole.this) is exp.Schema else []
+                for created, own in zip(self._created, (query, alike), strict=True):
+                    renamed = sources.renamed(read.scope, own.outputs, columns)
+                    created[_key(target)] = own.with_outputs(renamed), Notes()
+
+    def _scope(self, *, is_alike: bool) -> Scope:
+        def table(parts: tuple[str, ...]) -> Shape | Query:
+            shape = self._shapes.get(parts[0]) or self._lookup(parts, None)[0]
+            return readings.alike(shape) if is_alike else shape
+
+        statement = Statement(self.dialect, table, queries.bind, "columns" in self._sql.lower(), "(+)" in self._sql)
+        return Scope(statement, ctes=dict(self._created[is_alike]))
+
+    def _mark(self, read: Read, table: exp.Table, aliases: set[str]) -> None:
+        """Puts a part of its own before the table's name, which is all that the binder hands back."""
+        parts = table.parts
+        if not parts or not all(type(part) is exp.Identifier for part in parts):
+            return
+        names = tuple(part.name.lower() for part in parts)
+        start = min((part.meta["start"] for part in parts if "start" in part.meta), default=0)
+        call = self.calls.get(start)
+        is_array = len(names) > 1 and names[0] in aliases and self.dialect.parser in ("bigquery", "redshift")
+        if not call and (is_array or (len(names) == 1 and tables._is_cte(table))):
+            return
+        table.meta["at"] = start
+        if not call and _key(table) in self._created[0]:
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=parts[-1].copy()))
+            table.args |= {"this": exp.to_identifier(_key(table), quoted=False), "db": None, "catalog": None}
+            return
+        shape, name = self._lookup(names, call)
+        mark = f"{_MARK}{len(self._shapes)}"
+        self._shapes[mark] = Shape(shape.id + mark, shape.label, shape.columns, shape.open, shape.absent)
+        read.mentions.append(Mention(self.text[start : call.end] if call else ".".join(names), shape, call, start))
+        if call:
+            table.set("this", exp.to_identifier(name, quoted=False))
+        first, catalog = exp.to_identifier(mark), table.args.get("catalog")
+        table.set("catalog", exp.Dot(this=first, expression=catalog) if catalog else first)
+
+
+def _key(table: exp.Table) -> str:
+    return ".".join(part.name.lower() for part in table.parts)
