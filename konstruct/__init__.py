@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from konstruct.analysis.asking import EdgeItem as EdgeItem
     from konstruct.analysis.asking import QueryResult as QueryResult
     from konstruct.analysis.checksql import SqlCheck as SqlCheck
+    from konstruct.analysis.conflicts import Conflicts as Conflicts
     from konstruct.analysis.define import Definitions as Definitions
     from konstruct.analysis.define import TermDefinition as TermDefinition
     from konstruct.analysis.diff import Diff as Diff
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "analysis.checksql": ["SqlCheck"],
     "analysis.asking": ["EdgeItem", "QueryResult"],
+    "analysis.conflicts": ["Conflicts"],
     "analysis.define": ["Definitions", "TermDefinition"],
     "analysis.diff": ["Diff"],
     "analysis.doctor": ["Doctor"],

@@ -14,6 +14,7 @@ from konstruct.interfaces import (
     cli_checks,
     cli_ci,
     cli_compile,
+    cli_conflicts,
     cli_data,
     cli_dbt,
     cli_export,
@@ -208,6 +209,7 @@ app.add_typer(cli_meaning.commands)
 app.add_typer(cli_business.commands)
 app.add_typer(cli_checks.commands)
 app.add_typer(cli_compile.commands)
+app.add_typer(cli_conflicts.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
 app.add_typer(cli_dbt.commands)

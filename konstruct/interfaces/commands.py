@@ -129,6 +129,14 @@ COMMANDS = (
     Command("history", "history", "meaning", about=_COLUMN),
     Command("release-notes", "release_notes", "meaning", about=_RANGE),
     Command("ontology", "ontology", "business", "Call it first to learn what the business's objects are."),
+    Command(
+        "conflicts",
+        "conflicts",
+        "business",
+        "Call it when two columns give different answers to one question.",
+        fixed={"write": False},
+        about={"limit": "The most conflicts to give."},
+    ),
     Command("entity", "entity", "business", about={"name": _ENTITY}),
     Command(
         "metric",

@@ -1,10 +1,11 @@
-"""The gate's rules about meaning. A project with no terms and no other repositories loads none of them."""
+"""The gate's rules about meaning. Each loads only what the project and the change call for."""
 
 from __future__ import annotations
 
 from konstruct.analysis.diff.marks import Spreads
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.gate.conflicts import check_conflicts
 from konstruct.analysis.gate.results import Finding, Verdicts
 from konstruct.engine.edition import Edition
 
@@ -17,6 +18,7 @@ def meaning_rules(sides: Sides, edits: list[Edit]) -> tuple[list[Finding], list[
         from konstruct.analysis.gate.approvals import check_approvals
 
         check_approvals(old, new, edits, found)
+    check_conflicts(sides, old, new, edits, found)
     has_new_terms = any(path in sides.changed_paths for path in (*old.glossary.files, *new.glossary.files))
     if sides.reader.config.repositories and (edits or has_new_terms):
         from konstruct.analysis.gate.consumers import check_consumers

@@ -21,6 +21,7 @@ Level = Literal["error", "warning", "notice"]
 _TITLES = {
     "breaking": "Breaks the build",
     "approved-definition-changed": "Changes an approved term",
+    "conflicting-definition": "Computes an idea in a second way",
     "consumer-pin-changed": "Changes what another repository pinned",
     "pin-given-up": "Changes a pin",
     "data-law-broken": "Loses a data law",

@@ -12,6 +12,7 @@ from konstruct.interfaces.project.business import Business
 from konstruct.interfaces.project.checks import Checks
 from konstruct.interfaces.project.companion import Companion
 from konstruct.interfaces.project.compiling import Compiling
+from konstruct.interfaces.project.conflicts import Conflicting
 from konstruct.interfaces.project.data import Data
 from konstruct.interfaces.project.exports import Exports
 from konstruct.interfaces.project.finding import Finding
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["Project", "find_out_dir"]
 
 
-class Project(Questions, Finding, Business, Checks, Compiling, Data, Companion, Exports):
+class Project(Questions, Finding, Business, Checks, Compiling, Conflicting, Data, Companion, Exports):
     """A repository, or a folder of one, and the questions that can be asked of it. Making one reads nothing.
 
     `path` is the project's root or any folder inside it. `out_dir` is where the graph is kept.

@@ -1,0 +1,78 @@
+"""Which pairs of one idea's definitions conflict, and which only share a name."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from konstruct.analysis.conflicts import ideas, scopes
+from konstruct.analysis.conflicts.comparing import do_differ
+from konstruct.analysis.conflicts.definitions import Definition, Definitions
+from konstruct.analysis.conflicts.ideas import Column
+
+Pair = tuple[Definition, Definition]
+
+
+@dataclass
+class Group:
+    """The columns of one idea. Without `by_lookups`, a join to a key is not enough for a conflict."""
+
+    definitions: Definitions
+    columns: list[Column]
+    by_lookups: bool = True
+    _verdicts: dict[frozenset[Column], bool] = field(default_factory=dict)
+
+    @cached_property
+    def members(self) -> list[Definition]:
+        return [each for each in self.definitions.among(self.columns) if each.is_complete]
+
+    @cached_property
+    def _flows_into(self) -> dict[Column, set[Column]]:
+        found: dict[Column, set[Column]] = {member.column: set() for member in self.members}
+        for member in self.members:
+            for column in filter(found.__contains__, self.definitions.tracer.upstream(member.column)):
+                found[column].add(member.column)
+        return found
+
+    def parents_of(self, member: Definition) -> list[Definition]:
+        """The other definitions that it is derived from."""
+        return [each for each in self.members if each is not member and member.column in self._flows_into[each.column]]
+
+    def conflict(self, a: Definition, b: Definition) -> bool:
+        key = frozenset((a.column, b.column))
+        if key not in self._verdicts:
+            # One is derived from the other, or a third puts the two together as the parts of a whole.
+            ours, theirs = (self._flows_into.get(each.column) for each in (a, b))
+            are_apart = ours is not None and theirs is not None and ours.isdisjoint(theirs)
+            self._verdicts[key] = are_apart and self._are_rivals(a, b) and do_differ(a, b, by_lookups=self.by_lookups)
+        return self._verdicts[key]
+
+    def _are_rivals(self, a: Definition, b: Definition) -> bool:
+        known = self.definitions.ideas
+        if known.bound_term(a.column) and known.bound_term(b.column):
+            return a.sort == b.sort
+        is_headline = known.term_of(a.column) is not None or ideas.is_headline(a.column[1])
+        # A term's own column may have any name, and so says nothing of its sort.
+        if a.sort != b.sort and (not is_headline or ideas.sort_of(a.column[1]) != ideas.sort_of(b.column[1])):
+            return False
+        if is_headline:
+            return not (scopes.is_named_for_a_filter(a, b) and scopes.is_named_for_a_filter(b, a))
+        if a.homes.isdisjoint(b.homes):
+            counts_one_thing = a.sort == ideas.COUNT and a.formula.digest == b.formula.digest
+            is_one_word = len(ideas.core(a.column[1]) - {ideas.COUNT}) == 1
+            if not counts_one_thing and (is_one_word or scopes.are_twins(a, b)):
+                return False
+        return not (scopes.is_narrowed(a, b) or scopes.is_narrowed(b, a))
+
+    def _is_inherited(self, a: Definition, b: Definition) -> bool:
+        """Whether `a` only carries on a conflict that a definition upstream of it has with `b`."""
+        return any(self.conflict(parent, b) for parent in self.parents_of(a))
+
+    def pairs(self, touched: Collection[Column]) -> Iterator[Pair]:
+        """The conflicts that have one of the `touched` columns, each once."""
+        for a in (member for member in self.members if member.column in touched):
+            for b in self.members:
+                is_first = b.column not in touched or a.column < b.column
+                if is_first and self.conflict(a, b) and not (self._is_inherited(a, b) or self._is_inherited(b, a)):
+                    yield a, b

@@ -1,0 +1,209 @@
+"""The filters and joins that decide which source rows go into a column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from konstruct.analysis.conflicts import plain
+from konstruct.analysis.conflicts.ideas import Column
+from konstruct.analysis.conflicts.tracing import Composition, Tracer, as_written, is_context, leaves
+from konstruct.core.sql import logic, printing, rows, terms
+from konstruct.core.sql.terms import STAR, Term
+
+FILTER = "filter"
+JOIN = "join"
+REPEATS = "repeats"  # a join that nothing is read from, and that gives a row for each match
+
+_OVER_ROWS = ("groups", "window", "subquery")
+_GROUPINGS = ("group", "first", "subtotals")
+# These say how rows are laid out, and keep them all.
+_IDLE_CLAUSES = ("GROUP BY", "DISTINCT", "ORDER BY", "UNION", "UNION DISTINCT", "UNION COLUMNS", "VALUES", "AGGREGATE")
+_CHOOSING = ("=", "OR", "{} IN ({})", "{} LIKE {}", "{} ILIKE {}")
+_DEEPEST_UNIT = 100
+
+
+@dataclass(frozen=True)
+class Condition:
+    effect: str
+    relation: str  # the model that it is written in
+    clause: str
+    written: Term
+    value: Term  # over source columns
+
+    @property
+    def text(self) -> str:
+        clause = "" if self.clause in ("WHERE", "") else f"{self.clause} "
+        return clause + printing.to_sql(self.written)
+
+    @cached_property
+    def choices(self) -> list[str]:
+        """The texts that it wants a column to have, or the flag that it wants set."""
+        test = self.written
+        if test.kind == terms.COLUMN or (self.value.kind == terms.COLUMN and test.text != "NOT"):
+            return [leaf.text for leaf in leaves(test)]
+        parts = terms.walk([test], terms.value_args) if test.text in _CHOOSING else ()
+        return [part.text for part in parts if part.kind == terms.LITERAL and part.text.startswith("'")]
+
+
+def _bare(term: Term) -> Term:
+    while term.kind == terms.ROLE:
+        term = term.args[0]
+    return term
+
+
+def _scans(over: Term) -> set[str]:
+    return {part.text for part in terms.walk([over], printing.row_inputs) if part.kind == terms.SCAN}
+
+
+def _joined_columns(test: Term) -> list[Term]:
+    """The two sides of an equality between columns."""
+    is_equality = test.kind == terms.OPERATOR and test.text in ("=", "IS NOT DISTINCT FROM")
+    return list(test.args) if is_equality and all(leaves(side) for side in test.args) else []
+
+
+@dataclass
+class Router:
+    tracer: Tracer
+    written: Composition = field(init=False)
+    plain: Composition = field(init=False)
+    _units: dict[bytes, list[Term]] = field(default_factory=dict)
+    _tests: dict[tuple[str, bytes], list[Condition]] = field(default_factory=dict)
+    _anchors: dict[Column, list[Term]] = field(default_factory=dict)
+    _depth: int = 0
+
+    def __post_init__(self) -> None:
+        self.written = Composition(self.tracer, as_written)
+        self.plain = Composition(self.tracer, self._simplified)
+
+    def _simplified(self, term: Term) -> Term:
+        if term.kind != terms.ANCHORED or term.text not in ("groups", "window"):
+            return term.args[0] if is_context(term) else plain.simplified(term)
+        value = term.args[0]
+        counted = value.args[0] if value.text == plain.FILTER else value
+        if counted.digest != plain.COUNT_ROWS.digest:
+            return value
+        count = plain.count_of(self.units_below(term))
+        return count if counted is value else value.with_args((count, value.args[1]))
+
+    def units_below(self, aggregate: Term) -> list[Term]:
+        """What the rows that an anchored aggregate takes in stand for."""
+        over = _bare(aggregate.args[1])
+        if aggregate.text == "groups":
+            steps = (part for part in terms.walk([over], printing.row_inputs) if part.text in _GROUPINGS)
+            over = next((step.args[0] for step in reversed(list(steps))), over)
+        return self._units_of(over)
+
+    def _units_of(self, over: Term) -> list[Term]:
+        """What one row stands for: a row of a source, as its column `*`, or a value of some keys."""
+        if over.digest not in self._units:
+            self._units[over.digest] = []  # a cycle, or a chain past the limit, stands for nothing
+            self._depth += 1
+            self._units[over.digest] = self._work_out_units(_bare(over)) if self._depth < _DEEPEST_UNIT else []
+            self._depth -= 1
+        return self._units[over.digest]
+
+    def _work_out_units(self, over: Term) -> list[Term]:
+        if over.kind == terms.SCAN:
+            inner = self.tracer.model(over.text).rows
+            return self._units_of(inner) if inner else [Term(terms.COLUMN, STAR, (over,))]
+        if over.kind == terms.STEP and over.text in ("group", "first"):
+            keys = [self.plain.of(key) for key in over.args[1].args[0].args]
+            return [key for key in keys if plain.is_key(key)] or keys
+        inputs = [part for part in printing.row_inputs(over) if part.kind not in (terms.ATTACHED, terms.CONDITION)]
+        units = list(terms.unique(unit for part in inputs for unit in self._units_of(part)))
+        # A relation that is joined on its key adds no rows.
+        for part in over.args if over.kind == terms.BLOCK and len(units) > 1 else ():
+            sides = _joined_columns(self.plain.of(part.args[0])) if part.kind == terms.CONDITION else []
+            if len(keys := [side for side in sides if plain.is_key(side)]) == 1:
+                thing = plain.thing_of(keys[0]).digest
+                units = [unit for unit in units if plain.thing_of(unit).digest != thing] or units
+        return units
+
+    def anchors(self, column: Column) -> list[tuple[str, Term]]:
+        """Each aggregate, window and subquery on the way to a column, with the model that it is in."""
+        upstream = self.tracer.upstream(column)
+        for each in (each for each in upstream if each not in self._anchors):
+            parts = terms.walk([own], terms.value_args) if (own := self.tracer.own(each)) else ()
+            self._anchors[each] = [part for part in parts if part.kind == terms.ANCHORED and part.text in _OVER_ROWS]
+        return [(each[0], anchor) for each in upstream for anchor in self._anchors[each]]
+
+    def conditions(self, column: Column) -> list[Condition]:
+        """Those below its aggregates or, if it has none, those on its model's rows."""
+        anchors = self.anchors(column)
+        read = {relation for relation, _ in self.tracer.upstream(column)}
+        needed = {part.digest for _, anchor in anchors for part in map(_bare, rows.members(anchor.args[1]))}
+        stack = [(relation, anchor.args[1]) for relation, anchor in anchors]
+        if not anchors and (own_rows := self.tracer.model(column[0]).rows):
+            stack = [(column[0], own_rows)]
+        found: dict[tuple[str, bytes], Condition] = {}
+        seen: set[bytes] = set()
+        while stack:
+            relation, over = stack.pop()
+            over = _bare(over)
+            if over.digest in seen:
+                continue
+            seen.add(over.digest)
+            if over.kind == terms.SCAN:
+                stack += [(over.text, inner)] if (inner := self.tracer.model(over.text).rows) else []
+                continue
+            tests = [part for part in over.args if part.kind == terms.CONDITION]
+            new = self._classified(relation, tests)
+            for part in (_bare(part) for part in printing.row_inputs(over) if part.kind != terms.CONDITION):
+                if part.kind != terms.ATTACHED:
+                    stack.append((relation, part))
+                    continue
+                side, on = part.args
+                tested = {each for each, _ in terms.columns_in(*(test.args[0] for test in tests))}
+                if part.text != "LEFT JOIN" or _is_read(side, read | tested, needed):
+                    stack.append((relation, side))
+                    new += self._classified(relation, on.args)
+                else:
+                    new += self._repeating(relation, side, on)
+            for condition in new:
+                found.setdefault((condition.effect, condition.value.digest), condition)
+        return list(found.values())
+
+    def _classified(self, relation: str, tests: Iterable[Term]) -> list[Condition]:
+        found = []
+        for test in (test for test in tests if test.label not in _IDLE_CLAUSES):
+            if (relation, test.digest) not in self._tests:
+                self._tests[relation, test.digest] = list(self._parts_of(relation, test))
+            found += self._tests[relation, test.digest]
+        return found
+
+    def _parts_of(self, relation: str, test: Term) -> Iterator[Condition]:
+        written = terms.rewrite([test.args[0]], as_written)[0]
+        reads_two = len({each for each, _ in terms.columns_in(written)}) > 1
+        is_join = reads_two and bool("JOIN" in test.label or _joined_columns(written))
+        clause = test.label if is_join or not test.label.endswith(" ON") or "DISTINCT" in test.label else ""
+        for value in logic.parts("AND", self.plain.of(test.args[0])):
+            sides = _joined_columns(value)
+            # A join of a column to itself only puts together again what was split.
+            if not sides or sides[0].digest != sides[1].digest:
+                yield Condition(JOIN if is_join else FILTER, relation, clause, written, value)
+
+    def _repeating(self, relation: str, side: Term, on: Term) -> list[Condition]:
+        """A left join from a key to rows that are not one for each key."""
+        conditions, far = self._classified(relation, on.args), _scans(side)
+        joins = [each for each in conditions if _joined_columns(each.written) and _joined_columns(each.value)]
+        if len(joins) != 1 or len(conditions) > 1:
+            return []
+        join = joins[0]
+        is_far = [any(each in far for each, _ in terms.columns_in(part)) for part in join.written.args]
+        near, other = (self.plain.of(part) for part in join.written.args[:: -1 if is_far[0] else 1])
+        things = {plain.thing_of(unit).digest for unit in self._units_of(side)}
+        if not plain.is_key(near) or plain.is_key(other) or things <= {plain.thing_of(other).digest}:
+            return []
+        return [Condition(REPEATS, relation, join.clause, join.written, join.value)]
+
+
+def _is_read(side: Term, relations: set[str], anchored: set[bytes]) -> bool:
+    """Whether a value comes from the optional side of a join. Another grouping of the same relation does not count."""
+
+    def ungrouped(part: Term) -> tuple[Term, ...]:
+        return () if part.kind == terms.STEP and part.text == "group" else printing.row_inputs(part)
+
+    parts = terms.walk([side], ungrouped)
+    return any(part.digest in anchored or (part.kind == terms.SCAN and part.text in relations) for part in parts)

@@ -1,0 +1,117 @@
+"""Follows columns to their sources, in a graph or a reading, opening only the models on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from konstruct.analysis.conflicts.ideas import Column
+from konstruct.core.sql import terms
+from konstruct.core.sql.terms import STAR, Term
+
+
+@dataclass
+class Model:
+    """A relation, and its query if it has one that was read."""
+
+    label: str
+    path: str | None
+    positions: dict[str, int] = field(default_factory=dict)  # where `packed` has each column's formula
+    packed: str = ""
+    is_opaque: bool = False
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        return terms.unpack(self.packed) if self.packed else []
+
+    @property
+    def rows(self) -> Term | None:
+        return self._terms[-1] if self._terms else None
+
+    def formula(self, name: str) -> Term | None:
+        if name in self.positions:
+            return self._terms[self.positions[name]]
+        return terms.filled(self._terms[self.positions[STAR]], name) if STAR in self.positions else None
+
+
+def column_of(leaf: Term) -> Column:
+    return leaf.args[0].text, leaf.text
+
+
+def leaves(*values: Term) -> list[Term]:
+    return [part for part in terms.walk(values, terms.value_args) if part.kind == terms.COLUMN]
+
+
+def is_context(term: Term) -> bool:
+    """Whether a term only says which rows its first argument is computed over."""
+    return term.kind == terms.ROLE or (term.kind == terms.ANCHORED and term.text != "subquery")
+
+
+@dataclass
+class Tracer:
+    open_model: Callable[[str], Model]
+    _models: dict[str, Model] = field(default_factory=dict)
+    _inputs: dict[Column, list[Column]] = field(default_factory=dict)
+    _upstream: dict[Column, dict[Column, None]] = field(default_factory=dict)
+
+    def model(self, relation: str) -> Model:
+        if relation not in self._models:
+            self._models[relation] = self.open_model(relation)
+        return self._models[relation]
+
+    def label(self, column: Column) -> str:
+        return f"{self.model(column[0]).label}.{column[1]}"
+
+    def own(self, column: Column) -> Term | None:
+        """Its formula over the relations that its model reads. None for a source column."""
+        return self.model(column[0]).formula(column[1])
+
+    def inputs(self, column: Column) -> list[Column]:
+        if column not in self._inputs:
+            own = self.own(column)
+            self._inputs[column] = terms.columns_in(own) if own else []
+        return self._inputs[column]
+
+    def inputs_first(self, starts: list[Column], is_done: Callable[[Column], bool]) -> Iterator[Column]:
+        """These columns and all that they come from, each after its own inputs."""
+        seen: set[Column] = set()
+        stack = [(column, False) for column in reversed(starts)]
+        while stack:
+            column, is_ready = stack.pop()
+            if is_ready:
+                yield column
+            elif column not in seen and not is_done(column):
+                seen.add(column)
+                stack += [(column, True), *((each, False) for each in reversed(self.inputs(column)))]
+
+    def upstream(self, column: Column) -> dict[Column, None]:
+        """Every column that it comes from, sources first, and then itself."""
+        if column not in self._upstream:
+            self._upstream[column] = dict.fromkeys(self.inputs_first([column], lambda each: False))
+        return self._upstream[column]
+
+
+@dataclass
+class Composition:
+    """Formulas over source columns, with `change` applied to each part from the leaves up."""
+
+    tracer: Tracer
+    change: Callable[[Term], Term]
+    _done: dict[Column, Term | None] = field(default_factory=dict)
+
+    def of(self, value: Term) -> Term:
+        for column in self.tracer.inputs_first(terms.columns_in(value), self._done.__contains__):
+            own = self.tracer.own(column)
+            self._done[column] = own and self._substituted(own)
+        return self._substituted(value)
+
+    def _substituted(self, value: Term) -> Term:
+        def one(term: Term) -> Term:
+            return self._done.get(column_of(term)) or term if term.kind == terms.COLUMN else self.change(term)
+
+        return terms.rewrite([value], one)[0]
+
+
+def as_written(term: Term) -> Term:
+    return term.args[0] if is_context(term) else term

@@ -1,0 +1,43 @@
+"""The rule that a change does not give a business idea a second definition.
+
+This part reads names alone, so a change that reaches no shared idea loads no formula and nothing more.
+"""
+
+from __future__ import annotations
+
+from konstruct.analysis.conflicts.ideas import Column, Ideas, Named
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.gate.results import Verdicts
+from konstruct.engine.edition import Edition
+from konstruct.engine.reading import Reading
+
+
+def check_conflicts(sides: Sides, old: Edition, new: Edition, edits: list[Edit], found: Verdicts) -> None:
+    altered = [edit for edit in edits if edit.pair.new and (edit.change.changed or edit.differing)]
+    if not altered:
+        return
+    reached = sides.new.downstream(edit.pair.latest.node.id for edit in altered)
+    ideas = ideas_of(new)
+    wanted = groups_of(sides.new, ideas, reached).keys()
+    groups = groups_of(sides.new, ideas) if wanted else {}
+    if shared := {idea: columns for idea, columns in groups.items() if idea in wanted and len(columns) > 1}:
+        from konstruct.analysis.gate.new_conflicts import new_conflicts
+
+        found.findings += new_conflicts(sides, old, new, altered, ideas, shared)
+
+
+def ideas_of(edition: Edition) -> Ideas:
+    return Ideas(
+        [
+            Named(term.name, term.synonyms, [(t.node.id, t.column) for t in binding.targets if t.column], term.kind)
+            for term, binding in edition.bindings
+            if term.status != "retired"
+        ]
+    )
+
+
+def groups_of(reading: Reading, ideas: Ideas, only: set[str] | None = None) -> dict[str, list[Column]]:
+    chosen = ((p, node) for p, node in reading.nodes() if node.kind in ("model", "snapshot"))
+    outcomes = ((node.id, p.outcome(node)) for p, node in chosen if only is None or node.id in only)
+    return ideas.grouped((relation, outcome.shape.columns) for relation, outcome in outcomes if outcome.analyses)

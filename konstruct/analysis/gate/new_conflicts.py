@@ -1,0 +1,171 @@
+"""Of the ideas that a change reaches, the pairs of columns that conflict at the head and did not at the base."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from konstruct.analysis.conflicts.comparing import differences, do_differ
+from konstruct.analysis.conflicts.definitions import Definition, Definitions
+from konstruct.analysis.conflicts.ideas import Column, Ideas
+from konstruct.analysis.conflicts.pairing import Group
+from konstruct.analysis.conflicts.tracing import Model, Tracer
+from konstruct.analysis.diff.relations import Edit
+from konstruct.analysis.diff.sides import Sides
+from konstruct.analysis.gate.conflicts import groups_of
+from konstruct.analysis.gate.places import place_of
+from konstruct.analysis.gate.results import Finding
+from konstruct.core.memo import digest
+from konstruct.core.names import counted, cut, joined
+from konstruct.engine.edition import Edition
+from konstruct.engine.meaning.ancestry import ancestors_first
+from konstruct.engine.naming import Target
+from konstruct.inputs.dbt.models import analyses_of
+
+RULE = "conflicting-definition"
+_MOST_DETAILS = 3
+_LONGEST_DETAIL = 400
+
+
+def new_conflicts(
+    sides: Sides, old: Edition, new: Edition, edits: list[Edit], ideas: Ideas, groups: dict[str, list[Column]]
+) -> Iterator[Finding]:
+    """One finding for each column that the change alters, whatever the number of columns it conflicts with."""
+    change = _Change(sides, old, new, edits, ideas)
+    for idea, columns in groups.items():
+        group = Group(change.head, columns, by_lookups=False)
+        touched = {column for column in columns if change.reaches(column) and change.head.origin(column) == column}
+        touched = {column for column in touched if change.alters(column)}
+        rivals: dict[Definition, list[Definition]] = {}
+        for pair in group.pairs(touched) if touched else ():
+            # The blame goes to the column that was edited, and else to the one that no term names.
+            a, b = sorted(pair, key=partial(change.innocence, touched))
+            if not change.had_conflict(idea, group, a, b) and not _follows_the_term(group, a, b):
+                rivals.setdefault(a, []).append(b)
+        yield from (_finding(change, a, others) for a, others in rivals.items())
+
+
+def _model(edition: Edition, relation: str) -> Model:
+    target = edition.directory.by_id.get(relation)
+    if target is None:
+        return Model(relation.removeprefix("table."), None)
+    node, path = target.node, edition.workspace.shown(target.node.path)
+    analyses = analyses_of(target.project, node)
+    if not analyses:
+        return Model(node.label, path, is_opaque=target.project.outcome(node).failure is not None)
+    positions = {column.name: position for position, column in enumerate(analyses[0].columns)}
+    return Model(node.label, path, positions, analyses[0].terms)
+
+
+@dataclass
+class _Change:
+    sides: Sides
+    old: Edition
+    new: Edition
+    edits: list[Edit]
+    ideas: Ideas  # the head's, on both sides, so that a new synonym is not taken for a new conflict
+
+    @cached_property
+    def head(self) -> Definitions:
+        return Definitions(Tracer(partial(_model, self.new)), self.ideas)
+
+    @cached_property
+    def base(self) -> Definitions:
+        return Definitions(Tracer(partial(_model, self.old)), self.ideas)
+
+    @cached_property
+    def by_id(self) -> dict[str, Edit]:
+        return {edit.pair.latest.node.id: edit for edit in self.edits}
+
+    @cached_property
+    def _reached(self) -> set[str]:
+        return self.sides.new.downstream(self.by_id)
+
+    @cached_property
+    def _old_groups(self) -> dict[str, list[Column]]:
+        return groups_of(self.sides.old, self.ideas)
+
+    def reaches(self, column: Column) -> bool:
+        return column[0] in self._reached
+
+    def _former(self, column: Column) -> Column | None:
+        """The same column at the base, where its model may have had another name."""
+        edit = self.by_id.get(column[0])
+        version = edit and (edit.pair.old or self.sides.moved_from(edit.pair.latest))
+        target = self.old.directory.by_id.get(version.node.id if version else column[0])
+        return (target.node.id, column[1]) if target and target.has(column[1]) else None
+
+    def alters(self, column: Column) -> bool:
+        """Whether its formula, its filters or its joins are others than at the base."""
+        former = self._former(column)
+        if former is None:
+            return True
+        stamps = [
+            edition.stamps.of(Target(home.project, home.node, name))
+            for edition, (relation, name) in ((self.old, former), (self.new, column))
+            if (home := edition.directory.by_id[relation])
+        ]
+        if stamps[0] == stamps[1] or not self.head.of(column).is_computed:
+            return False
+        was = self.base.of(former)
+        # What could not be read at the base may have been the same there.
+        return was.is_complete and was.signature != self.head.of(column).signature
+
+    def innocence(self, touched: set[Column], definition: Definition) -> tuple[bool, bool, bool, Column]:
+        column = definition.column
+        edit = self.by_id.get(column[0])
+        return column not in touched, not (edit and edit.is_edited), bool(self.ideas.bound_term(column)), column
+
+    def had_conflict(self, idea: str, group: Group, a: Definition, b: Definition) -> bool:
+        ours, theirs = (self._forerunners(idea, group, each) for each in (a, b))
+        before = Group(self.base, [each.column for each in (*ours, *theirs)], by_lookups=False)
+        return any(x is not y and (not y.is_complete or before.conflict(x, y)) for x in ours for y in theirs)
+
+    def _forerunners(self, idea: str, group: Group, definition: Definition) -> list[Definition]:
+        """What stood for a definition at the base, where it may have been in another model or had another name."""
+        holders = [column for column in group.columns if self.head.origin(column) == definition.column]
+        found = [former for column in holders if (former := self._former(column))]
+        if not found:
+            kept = set(map(self._former, group.columns))
+            gone = [column for column in self._old_groups.get(idea, []) if column not in kept]
+            found = [
+                c for c in gone if c[0] == definition.column[0] or self.base.of(c).signature == definition.signature
+            ]
+        return [self.base.of(origin) for origin in dict.fromkeys(map(self.base.origin, found))]
+
+    def place(self, column: Column) -> tuple[str, int]:
+        """The line that names the column if its model was edited, or else the nearest edit upstream."""
+        target = self.new.directory.by_id[column[0]]
+        upstream = (self.by_id.get(each.node.id) for each in reversed(list(ancestors_first(target))))
+        edit = next((edit for edit in upstream if edit and edit.is_edited), None)
+        if edit and edit.pair.old and (edit.pair.latest.node is not target.node or self._former(column)):
+            return place_of(self.new, edit)
+        named = re.compile(rf"\bas\s+\W?{re.escape(column[1].strip(chr(34)))}\b", re.I)
+        lines = target.project.text_of(target.node).splitlines()
+        line = next((number for number, text in enumerate(lines) if named.search(text)), 0)
+        return self.new.workspace.shown(target.node.path), target.node.first_line + line
+
+
+def _follows_the_term(group: Group, a: Definition, b: Definition) -> bool:
+    """Whether `a` agrees with a column that the term names, which `b` was already at odds with."""
+    holders = (each for each in group.members if group.definitions.ideas.bound_term(each.column))
+    return any(each not in (a, b) and not do_differ(a, each, by_lookups=False) for each in holders)
+
+
+def _finding(change: _Change, ours: Definition, rivals: list[Definition]) -> Finding:
+    first, *others = sorted(rivals, key=lambda each: (not change.ideas.bound_term(each.column), each.column))
+    idea = change.ideas.described(ours.column, first.column)[0]
+    found = differences(ours, first)
+    details = [cut(each.sentence(ours.label, first.label), _LONGEST_DETAIL) for each in found[:_MOST_DETAILS]]
+    details += [counted(len(found) - _MOST_DETAILS, "more difference")] if len(found) > _MOST_DETAILS else []
+    message = f"{ours.label} computes '{idea}' differently from {first.label} ({first.path}): {'; '.join(details)}"
+    if witness := next((each.witness for each in found if each.witness and each.witness.is_proof), None):
+        message += f". For example, {cut(witness.sentence(ours.label, first.label), _LONGEST_DETAIL)}"
+    if others:
+        message += f". It also differs from {joined([each.label for each in others], 3)}"
+    fix = f"Read {first.label} instead, or compute both in one way. If it is another idea, give it a name that says so."
+    path, line = change.place(ours.column)
+    identity = [(each.column, each.signature) for each in (ours, first)]
+    return Finding(RULE, message, path, fix, line, digest(RULE, identity)[:12])
