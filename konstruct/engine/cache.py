@@ -27,14 +27,11 @@ def cache_file(top: Path) -> Path:
 
 
 @cache
-def _code_version() -> int:
-    """Changes with Konstruct's own code and with the libraries whose results are kept."""
+def code_version(*parts: str) -> int:
+    """Changes with these parts of Konstruct's own code, and with the libraries whose results are kept."""
     package = Path(__file__).parent.parent
     paths = [
-        os.path.join(folder, name)
-        for part in ("core", "inputs", "semantics", "engine/meaning")
-        for folder, _, names in os.walk(package / part)
-        for name in names
+        os.path.join(folder, name) for part in parts for folder, _, names in os.walk(package / part) for name in names
     ]
     libraries = [spec.origin for name in ("sqlglot", "jinja2", "rdflib") if (spec := find_spec(name)) and spec.origin]
     times = [os.stat(path).st_mtime_ns for path in sorted([*paths, *libraries]) if not path.endswith(".pyc")]
@@ -48,7 +45,7 @@ class SqliteStore:
         self._path = path
         self._pending: dict[str, bytes] = {}
         self._pending_size = 0
-        self._prefix = f"{_code_version():x} "
+        self._prefix = f"{code_version('core', 'inputs', 'semantics', 'engine/meaning'):x} "
         self._connection: sqlite3.Connection | None = None
         for _ in range(2):
             with self._guarded():

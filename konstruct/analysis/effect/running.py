@@ -42,12 +42,12 @@ def add_to_notes(
         return notes
     with open_bench() as bench:
         notes.warehouse = bench.sandbox.label
-        today, sizes, done = _from_files_alone(bench), dict[str, int](), 0
+        today, sizes, done = from_files_alone(bench), dict[str, int](), 0
         past = Past(today)
         for commit, entries in groupby(runnable, lambda entry: entry[0].commit):
             old, new = past.at(next(iter(commit.parents), None)), past.at(commit.sha)
             # A bench keeps each edition that it has run, and a range may have hundreds.
-            versions = Versions(Bench(bench.sandbox, today), old, new, today, max_rows, _hide(bench, old, new), sizes)
+            versions = Versions(Bench(bench.sandbox, today), old, new, today, max_rows, hide(bench, old, new), sizes)
             for origin, same in groupby(entries, lambda entry: entry[1]):
                 bench.progress(_RUNNING, done, len(runnable))
                 changes = [change for change, _ in same]
@@ -56,7 +56,7 @@ def add_to_notes(
     return notes
 
 
-def _hide(bench: Bench, before: Edition, after: Edition) -> Hiding:
+def hide(bench: Bench, before: Edition, after: Edition) -> Hiding:
     """What the figures may not show. From here on the warehouse's errors do not show it either."""
     hiding = hiding_across(bench.hiding, before, after)
     bench.sandbox.withholds_values |= bool(hiding)
@@ -109,7 +109,7 @@ def _is_among(column: ColumnEffect, names: Sequence[str]) -> bool:
     return any(name.strip('"').lower() in own for name in names)
 
 
-def _from_files_alone(bench: Bench) -> Edition:
+def from_files_alone(bench: Bench) -> Edition:
     """Today's project without dbt's compiled SQL, which is one version's and would stand in for the other's too."""
     reader, edition = bench.edition.reader, bench.edition
     for project in (project for project in bench.edition.reading.projects if project.settings.evidence.compiled):
@@ -140,9 +140,9 @@ def add_to_diff(diff: Diff, sides: Sides, open_bench: OpenBench, *, max_rows: in
     result.left_out = [pairs[key].latest.node.label for key in below[MOST_DOWNSTREAM:]]
     wanted = [*changes, *below[:MOST_DOWNSTREAM]]
     with open_bench() as bench:
-        result.warehouse, today = bench.sandbox.label, _from_files_alone(bench)
+        result.warehouse, today = bench.sandbox.label, from_files_alone(bench)
         old, new = (Edition(today.reader, side.tree) for side in (sides.base, sides.head))
-        versions = Versions(bench, old, new, today, max_rows, _hide(bench, old, new))
+        versions = Versions(bench, old, new, today, max_rows, hide(bench, old, new))
         for done, key in enumerate(wanted):
             bench.progress(_RUNNING, done, len(wanted))
             pair, change = pairs[key], changes.get(key)

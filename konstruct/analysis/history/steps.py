@@ -18,7 +18,7 @@ from konstruct.core.tree import Tree, join
 from konstruct.engine import commits
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
-from konstruct.engine.git import Repository
+from konstruct.engine.git import GitError, Repository
 from konstruct.engine.snapshot import Revision
 from konstruct.inputs.dbt.nodes import DbtNode
 from konstruct.inputs.dbt.packages import PROJECT_FILE
@@ -46,6 +46,15 @@ class Past:
     @cached_property
     def shallow_ends(self) -> set[str]:
         return commits.shallow_ends(self.repository)
+
+    def resolved(self, name: str, *, is_start: bool = False) -> str | None:
+        try:
+            return self.repository.resolve(name)
+        except GitError as error:
+            # A date before the first commit starts a range at the beginning.
+            if is_start and str(error).startswith("there is no commit on or before"):
+                return None
+            raise QueryError(str(error)) from None
 
     def at(self, sha: str | None) -> Edition:
         """An empty `sha` is the working tree, and None is what came before the first commit."""

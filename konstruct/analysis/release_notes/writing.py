@@ -19,7 +19,7 @@ from konstruct.core.sql.terms import STAR
 from konstruct.engine import commits
 from konstruct.engine.commits import Commit
 from konstruct.engine.edition import Edition
-from konstruct.engine.git import GitError, Repository
+from konstruct.engine.git import Repository
 from konstruct.engine.meaning.ancestry import cones_by_id
 from konstruct.semantics.term import Term
 
@@ -29,11 +29,11 @@ def release_notes(now: Edition, since: str | None, until: str | None, limit: int
         raise QueryError("The limit must be at least 1.")
     past = Past(now)
     repository, result = past.repository, ReleaseNotes(since, until or "HEAD")
-    if (end := _resolved(repository, result.until)) is None:
+    if (end := past.resolved(result.until)) is None:
         result.notes.append("The repository has no commit yet.")
         return result
     result.since = since or _latest_tag_before(repository, end)
-    start = _resolved(repository, result.since, is_start=True) if result.since else None
+    start = past.resolved(result.since, is_start=True) if result.since else None
     now.reader.require_a_project(now.reading)
     excluded = [f"^{start}"] if start else []
     found = commits.log(repository, ["--full-history", end, *excluded], past.project_paths(), limit + 1)
@@ -56,16 +56,6 @@ def release_notes(now: Edition, since: str | None, until: str | None, limit: int
     for change in (change for change in result.changes if change.kind != "term"):
         reach.add_to(change)
     return result
-
-
-def _resolved(repository: Repository, name: str, *, is_start: bool = False) -> str | None:
-    try:
-        return repository.resolve(name)
-    except GitError as error:
-        # A date before the first commit starts the notes at the beginning.
-        if is_start and str(error).startswith("there is no commit on or before"):
-            return None
-        raise QueryError(str(error)) from None
 
 
 def _latest_tag_before(repository: Repository, end: str) -> str | None:
