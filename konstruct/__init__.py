@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from konstruct.analysis.release_notes import ReleaseNotes as ReleaseNotes
     from konstruct.analysis.search import SearchResult as SearchResult
     from konstruct.analysis.sensitivity import Sensitivity as Sensitivity
+    from konstruct.analysis.timeline import Timeline as Timeline
     from konstruct.analysis.verify import Verification as Verification
     from konstruct.analysis.why import Why as Why
     from konstruct.core.errors import FormatError as FormatError
@@ -66,6 +67,7 @@ _MODULES = {
     "analysis.release_notes": ["ReleaseNotes"],
     "analysis.search": ["SearchResult"],
     "analysis.sensitivity": ["Sensitivity"],
+    "analysis.timeline": ["Timeline"],
     "analysis.verify": ["Verification"],
     "analysis.why": ["Why"],
     "core.errors": ["FormatError", "KonstructError", "QueryError"],

@@ -22,6 +22,7 @@ from konstruct.interfaces import (
     cli_privacy,
     cli_search,
     cli_setup,
+    cli_timeline,
 )
 from konstruct.interfaces.console import (
     Base,
@@ -210,6 +211,7 @@ app.add_typer(cli_business.commands)
 app.add_typer(cli_checks.commands)
 app.add_typer(cli_compile.commands)
 app.add_typer(cli_conflicts.commands)
+app.add_typer(cli_timeline.commands)
 app.add_typer(cli_data.commands)
 app.add_typer(cli_privacy.commands)
 app.add_typer(cli_dbt.commands)

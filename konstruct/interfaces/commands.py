@@ -67,6 +67,7 @@ _COLUMN = {"ref": "A column, such as orders.amount."}
 _ENTITY = "An entity, such as customer."
 _RANGE = {"since": f"{_MOMENT} Default: the latest tag.", "until": f"{_MOMENT} Default: HEAD."}
 _FOUND = {"limit": "The most results to give.", "kinds": "Only these kinds, such as column, model or term."}
+_TIMELINE = _RANGE | {"since": f"{_MOMENT} Default: the first commit.", "paths": "Only commits to these paths."}
 _FOR_A_PERSON = "That decision is a person's: ask them."
 
 COMMANDS = (
@@ -183,6 +184,7 @@ COMMANDS = (
         "Call it on every query that you write, before you run it.",
         about={"sql": "One or more statements, in the project's dialect. They may use ref() and source()."},
     ),
+    Command("timeline", "timeline", "business", "Call it when asked when or why a metric changed.", about=_TIMELINE),
     Command(
         "receipt",
         "receipt",
@@ -240,6 +242,7 @@ COMMANDS = (
         about={"confirm": "Check them in the warehouse.", "tolerance": "For floating-point totals. Default: 1e-9."},
     ),
     Command("verify --effect", "effect", "data", about=_RANGE, tool="definition_effect"),
+    Command("timeline --effect", "timeline_effect", "data", about=_TIMELINE),
     Command(
         "mutate",
         "mutate",

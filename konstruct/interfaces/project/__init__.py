@@ -17,6 +17,7 @@ from konstruct.interfaces.project.data import Data
 from konstruct.interfaces.project.exports import Exports
 from konstruct.interfaces.project.finding import Finding
 from konstruct.interfaces.project.questions import Questions
+from konstruct.interfaces.project.timelines import Timelines
 
 if TYPE_CHECKING:
     from konstruct.interfaces.setup.writing import Setup
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["Project", "find_out_dir"]
 
 
-class Project(Questions, Finding, Business, Checks, Compiling, Conflicting, Data, Companion, Exports):
+class Project(Questions, Finding, Business, Checks, Compiling, Conflicting, Timelines, Data, Companion, Exports):
     """A repository, or a folder of one, and the questions that can be asked of it. Making one reads nothing.
 
     `path` is the project's root or any folder inside it. `out_dir` is where the graph is kept.
