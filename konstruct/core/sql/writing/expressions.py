@@ -65,7 +65,7 @@ def references(tree: exp.Expr) -> Iterator[tuple[exp.Expr, Name]]:
 def condition(text: str, dialect: Dialect, *, allow_comments: bool = False) -> Expression:
     """Raises SqlError unless `text` is one test of one row."""
     tree = _parse(text, dialect, allow_comments)
-    if any(map(_is_aggregate, tree.walk())):
+    if any(map(is_aggregate, tree.walk())):
         raise SqlError("it holds an aggregate, and a condition tests one row at a time")
     is_cast = isinstance(tree, exp.Cast) and not tree.to.is_type("boolean")
     if is_cast or isinstance(tree, _NEVER_BOOLEAN) or not isinstance(tree, exp.Condition | exp.Binary):
@@ -76,12 +76,12 @@ def condition(text: str, dialect: Dialect, *, allow_comments: bool = False) -> E
 def formula(text: str, dialect: Dialect, *, aggregates: bool) -> Expression:
     """Raises SqlError unless `text` is one value: of a group of rows with `aggregates`, and else of other values."""
     tree = _parse(text, dialect, True)
-    if any(map(_is_aggregate, tree.walk())) != aggregates:
+    if any(map(is_aggregate, tree.walk())) != aggregates:
         raise SqlError("it has no aggregate" if aggregates else "it aggregates other metrics")
     return Expression(tree)
 
 
-def _is_aggregate(node: exp.Expr) -> bool:
+def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.AggFunc) or (type(node) is exp.Anonymous and vocabulary.is_aggregate(node.name.upper()))
 
 
