@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from konstruct.core.sql import vocabulary
 from konstruct.core.sql.records import SqlError
-from konstruct.core.sql.writing.expressions import Expression, Name
+from konstruct.core.sql.writing.expressions import Expression, Name, is_aggregate
 
 # Two names that no column can have, for the caller to fill.
 FILTER: Name = ("\0filter",)
@@ -25,7 +24,7 @@ def restricted(formula: Expression, *, is_filtered: bool, names_its_rows: bool) 
     With `names_its_rows`, an aggregate that reads no column reads ONE, which says whose rows it counts.
     """
     holder = exp.Paren(this=formula.tree.copy())
-    for call in [node for node in holder.walk() if _is_aggregate(node)]:
+    for call in [node for node in holder.walk() if is_aggregate(node)]:
         whole = call.parent if isinstance(call.parent, exp.WithinGroup) else call
         is_loose = names_its_rows and whole.find(exp.Column) is None
         if not is_filtered and not is_loose:
@@ -39,10 +38,6 @@ def restricted(formula: Expression, *, is_filtered: bool, names_its_rows: bool) 
     return Expression(holder.this)
 
 
-def _is_aggregate(node: exp.Expr) -> bool:
-    return isinstance(node, exp.AggFunc) or (type(node) is exp.Anonymous and vocabulary.is_aggregate(node.name.upper()))
-
-
 def _value_of(call: exp.Expr) -> exp.Expr:
     values: list[exp.Expr] = []
     if isinstance(call, exp.PercentileCont | exp.PercentileDisc) and isinstance(call.parent, exp.WithinGroup):
@@ -54,8 +49,23 @@ def _value_of(call: exp.Expr) -> exp.Expr:
     return values[0]
 
 
-def may_divide_whole_numbers(formula: Expression) -> bool:
-    """Whether a division may drop its remainder, as it does in Postgres and does not in Snowflake or Databricks."""
+def with_standard_percentiles(formula: Expression) -> Expression:
+    """Left to itself, sqlglot writes an approximate one for Databricks, and for DuckDB one that no other reads."""
+    holder = exp.Paren(this=formula.tree.copy())
+    whole: exp.Expr
+    for call in list(holder.find_all(exp.PercentileCont, exp.PercentileDisc)):
+        if isinstance(call.parent, exp.WithinGroup):
+            whole, share, order = call.parent, call.this, call.parent.expression
+        else:  # DuckDB's QUANTILE_CONT(value, share)
+            whole, share, order = call, call.expression, exp.Order(expressions=[call.this])
+        if share is None or not share.is_number:
+            raise SqlError("the share of its percentile is not a number")
+        whole.replace(exp.Anonymous(this=f"{call.sql_name()}({share.sql()}) WITHIN GROUP ", expressions=[order]))
+    return Expression(holder.this)
+
+
+def check_translatable(formula: Expression) -> None:
+    """Raises SqlError for what Snowflake or Databricks would accept, and give another number for."""
 
     def has_fraction(side: exp.Expr) -> bool:
         side = side.unnest()
@@ -69,4 +79,7 @@ def may_divide_whole_numbers(formula: Expression) -> bool:
             else side.is_number and not side.is_int
         )
 
-    return any(each.args.get("typed") and not has_fraction(each) for each in formula.tree.find_all(exp.Div))
+    if any(each.args.get("typed") and not has_fraction(each) for each in formula.tree.find_all(exp.Div)):
+        raise SqlError("its division may drop a remainder in the project's warehouse, and would not here")
+    if any(type(each) is exp.Quantile for each in formula.tree.walk()):
+        raise SqlError("warehouses differ on whether its quantile interpolates; use PERCENTILE_CONT or PERCENTILE_DISC")

@@ -125,8 +125,10 @@ class _Builder:
         """Whether its rows are all of the entity's, each once. A table of some encounters does not count them."""
         known = self.known
         is_named = nouns.relation_noun(known.name(relation)) == known.thing(relation)
-        is_whole = all(has_every_row(known, relation, other) for other in known.family(relation))
-        return is_named and is_whole and bool(self._key(relation))
+        if not is_named or not (key := self._key(relation)):
+            return False
+        parents = (each for each in known.family(relation) if known.is_copy(key[0], known.keys[each].columns[0]))
+        return all(has_every_row(known, relation, parent) for parent in parents)
 
     def _add_tables(self) -> None:
         known, model, names = self.known, self.model, Names()

@@ -92,6 +92,7 @@ class Total:
         formula = restricting.restricted(
             portable(self.formula[0], writer), is_filtered=bool(tests), names_its_rows=bool(one) and not is_tied
         )
+        formula = restricting.with_standard_percentiles(formula)
         names = spelt(self.formula[1]) | {restricting.FILTER: " AND ".join(tests)}
         return writer.value(
             formula, names | ({restricting.ONE: one()} if one and restricting.ONE in formula.names else {})
@@ -146,8 +147,8 @@ class Measure:
 
 
 def portable(expression: Expression, writer: Writer) -> Expression:
-    if writer.into != writer.own.parser and restricting.may_divide_whole_numbers(expression):
-        raise SqlError(f"its division may drop a remainder in {writer.own.parser}, and would not in {writer.into}")
+    if writer.into != writer.own.parser:
+        restricting.check_translatable(expression)
     return expression
 
 
