@@ -3,34 +3,37 @@
 import argparse
 import re
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import yaml
 from project import CHAIN, write_project
-from run import measure, median
+from run import Measure, measure
 
 from konstruct import Project
 
+BY_MEANING = ["search", "total amt by owner", "--mode", "semantic"]
 SEARCHES = [
     ["impact", "r0_0.amount_1"],
     ["search", "amount", "3"],
     ["search", "amonut"],
-    ["search", "total", "amt", "by", "owner", "--mode", "semantic"],
+    BY_MEANING,
     ["similar", f"r0_{CHAIN - 1}.amount_1"],
     ["query", "what breaks if r0_0.amount_1 changes"],
 ]
 
 
-def time_searches(root: Path) -> None:
+def time_searches(root: Path, rounds: int = 5) -> None:
+    """The commands take turns and each keeps its best, so that a busy moment does not fall on one of them."""
+    rows: dict[str, list[Measure]] = defaultdict(list)
+    for _ in range(rounds):
+        (root / "konstruct-out/vectors.bin").unlink(missing_ok=True)
+        rows["The first search by meaning"].append(measure(root, "konstruct", *BY_MEANING))
+        for command in SEARCHES:
+            rows[f"`{' '.join(command)}`"].append(measure(root, "konstruct", *command))
     print("| Command | Seconds | CPU seconds |\n|---|---|---|")
-    for command, is_first in (*((command, False) for command in SEARCHES), (SEARCHES[3], True)):
-        measures = []
-        for _ in range(5):
-            if is_first:
-                (root / "konstruct-out/vectors.bin").unlink()
-            measures.append(measure(root, "konstruct", *command))
-        took = median(measures)
-        print(f"| `{' '.join(command)}`{', no index' * is_first} | {took.seconds:.2f} | {took.cpu_seconds:.2f} |")
+    for what, took in rows.items():
+        print(f"| {what} | {min(m.seconds for m in took):.2f} | {min(m.cpu_seconds for m in took):.2f} |")
 
 
 def count_hits(folders: dict[str, str], half: str) -> None:
