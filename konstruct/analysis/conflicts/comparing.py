@@ -40,7 +40,7 @@ def is_lookup(condition: Condition, owner: Definition) -> bool:
 
 def own_conditions(owner: Definition, other: Definition) -> list[Condition]:
     """Those that can change its result, and that the other does not have."""
-    if not owner.aggregates and not other.aggregates:
+    if not owner.aggregates:
         return []  # they choose which rows are listed, and leave each row's value alone
     shared = {condition.value.digest for condition in other.conditions}
     return [each for each in owner.conditions if each.value.digest not in shared and not _is_idle(each, owner)]
@@ -85,7 +85,7 @@ def differences(a: Definition, b: Definition) -> list[Difference]:
 
 
 def _in_formulas(a: Definition, b: Definition) -> Iterator[Difference]:
-    texts = where_they_differ(*(printing.to_sql(each.written) for each in (a, b)), _LONGEST_FORMULA)
+    texts = where_they_differ(printing.to_sql(a.written), printing.to_sql(b.written), _LONGEST_FORMULA)
     if texts[0] != texts[1]:
         kind = "aggregation" if _only_aggregate_otherwise(a, b) else "formula"
         # A count of one relation's rows cannot be set beside another's in one table.
@@ -96,7 +96,7 @@ def _in_formulas(a: Definition, b: Definition) -> Iterator[Difference]:
         if kind == "aggregation":
             return
     sources = [{printing.to_sql(leaf): None for leaf in each.sources} for each in (a, b)]
-    for side, ours, theirs in (("a", *sources), ("b", *sources[::-1])):
+    for side, ours, theirs in zip("ab", sources, sources[::-1], strict=True):
         yield from (Difference("source", label, side) for label in ours if label not in theirs)
     if texts[0] == texts[1] and sources[0].keys() == sources[1].keys():
         yield Difference("aggregation", f"{printing.to_sql(a.formula)} against {printing.to_sql(b.formula)}")

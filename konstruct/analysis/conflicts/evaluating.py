@@ -66,9 +66,10 @@ def is_known(term: Term) -> bool:
 def evaluate(value: Term, rows: Sequence[Row]) -> Value:
     """Outside an aggregate, a column has the value of the first row. Raises Undefined."""
     try:
-        return _value(value, rows)
+        result: Value = _value(value, rows)
     except (ArithmeticError, TypeError, ValueError) as error:
         raise Undefined from error
+    return result
 
 
 def _value(term: Term, rows: Sequence[Row]) -> Any:

@@ -16,7 +16,7 @@ from konstruct.semantics.world.aggregation import aggregation_of
 
 FILTER = "{} FILTER (WHERE {})"
 DISTINCT = "DISTINCT {}"
-ONE = Term(terms.LITERAL, "1")
+EACH = "each "  # starts the literal that stands for a thing that is counted
 COUNT_ROWS = Term(terms.CALL, "COUNT", (logic.ALL_ROWS,))
 _PARTITION = re.compile(r"\{\} OVER \(PARTITION BY ((?:\{\}(?:, )?)+) ?")
 _CHOICES = ("CASE WHEN {} THEN {} END", "CASE WHEN {} THEN {} ELSE {} END")
@@ -60,7 +60,7 @@ def thing_of(value: Term) -> Term:
     if value.kind != terms.COLUMN:
         return value
     thing = nouns.relation_noun(value.args[0].label) if column_of(value)[1] == terms.STAR else identified_by(value)
-    return Term(terms.LITERAL, f"each {thing}") if thing else value
+    return Term(terms.LITERAL, EACH + thing) if thing else value
 
 
 def count_of(units: Iterable[Term]) -> Term:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from konstruct.analysis.conflicts import ideas, routes
+from konstruct.analysis.conflicts import ideas, plain, routes
 from konstruct.analysis.conflicts.definitions import Definition
 from konstruct.analysis.conflicts.tracing import leaves
-from konstruct.core.sql import terms
+from konstruct.core.sql import logic, terms
 from konstruct.core.sql.terms import Term
 from konstruct.semantics.words import concept, words_of
 
@@ -68,7 +68,11 @@ def _inputs(definition: Definition) -> list[set[str]]:
 
 def are_twins(a: Definition, b: Definition) -> bool:
     """Whether one formula is applied to two feeds, as to the logs of two regions."""
-    ours, theirs = terms.rewrite(
-        [a.plain, b.plain], lambda part: Term(terms.UNKNOWN, part.text) if part.kind == terms.COLUMN else part
-    )
+
+    def without_its_feed(part: Term) -> Term:
+        if part.kind == terms.LITERAL and part.text.startswith(plain.EACH):
+            return logic.ALL_ROWS
+        return Term(terms.UNKNOWN, part.text) if part.kind == terms.COLUMN else part
+
+    ours, theirs = terms.rewrite([a.plain, b.plain], without_its_feed)
     return ours.digest == theirs.digest

@@ -1,0 +1,288 @@
+"""Which pairs of columns are conflicts, what differs between them, and which only share a name."""
+
+import json
+import random
+
+import duckdb
+import pytest
+
+from konstruct import QueryError
+from konstruct.analysis.conflicts import core, find_conflicts
+from konstruct.semantics.words import concept, words_of
+
+SEEDS = {
+    "seeds/orders.csv": "id,customer_id,status,channel,amount,tax,placed,is_test\n1,1,paid,web,10,1,2026-01-01,false\n",
+    "seeds/items.csv": "id,order_id,price,quantity\n1,1,5,2\n",
+    "seeds/customers.csv": "id,region,name\n1,north,Ann\n",
+    "seeds/eu_logs.csv": "id,path\n1,/ack\n",
+    "seeds/old_logs.csv": "id,path\n1,/ack\n",
+}
+REVENUE = "select customer_id, sum(amount) as revenue from @orders group by 1"
+PAID = "select sum(amount) as sales from @orders where status = 'paid'"
+TERM = "terms:\n  - {name: Takings, definition: Money in., status: %s, synonyms: [intake], columns: [%s]}\n"
+
+
+@pytest.fixture
+def found(repo):
+    def conflicts(**models):
+        repo.write(SEEDS).models(**models).graph()
+        return repo.project.conflicts().conflicts
+
+    return conflicts
+
+
+def pairs(conflicts):
+    return {frozenset((each.a.label, each.b.label)) for each in conflicts}
+
+
+def test_words_are_spelt_out_and_folded():
+    assert words_of("custTxn_amts") == ("customer", "transaction", "amount")
+    assert concept("sales") == concept("turnover") == "revenue"
+    assert core("total_revenue") == core("revenue") == core("sales_amount") == {"revenue"}
+    assert core("ltv") == core("CLV") == core("customer_lifetime_value") != core("lifetime_orders")
+    assert core("net_revenue") != core("revenue")
+
+
+@pytest.mark.parametrize(
+    ("other", "kinds"),
+    [
+        (PAID, ["filter"]),
+        ("select sum(case when status = 'paid' then amount else 0 end) as total_revenue from @orders", ["filter"]),
+        ("select sum(amount - tax) as revenue from @orders", ["formula", "source"]),
+        ("select round(sum(amount)) as revenue from @orders", ["formula"]),
+        ("select sum(price * quantity) as revenue from @items", ["formula", "source", "source", "source"]),
+        ("select avg(amount) as revenue from @orders", ["aggregation"]),
+        ("select sum(distinct amount) as revenue from @orders", ["aggregation"]),
+        ("select sum(amount) as revenue from @orders o join @items i on i.order_id = o.id", ["join"]),
+        ("select sum(amount) as revenue from @orders o left join @items i on i.order_id = o.id", ["join"]),
+        ("select sum(amount) as revenue from @orders o join @customers c on c.id = o.customer_id", ["join"]),
+        ("select sum(amount) as revenue from @orders where id in (select order_id from @items)", ["filter"]),
+        ("select sum(amount) as revenue from (select * from @orders order by id limit 5)", ["filter"]),
+        ("select sum(amount) as revenue from (select amount from @orders union all select price from @items)", ["formula", "source"]),
+    ],
+)  # fmt: skip
+def test_each_kind_of_difference(found, other, kinds):
+    (conflict,) = found(a=REVENUE, b=other)
+    assert conflict.idea == "revenue"
+    assert [difference.kind for difference in conflict.differences] == kinds
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("select count(distinct customer_id) as buyers from @orders", "select count(*) as num_buyers from @orders"),
+        ("select count(*) as order_count from @orders", "select count(*) as orders from @orders where not is_test"),
+        ("select count(*) as orders from @orders", "select count(distinct order_id) as orders from @items"),
+        ("select amount > 10 as is_large from @orders", "select amount >= 10 as large_flag from @orders"),
+        ("select min(placed) as first_order_date from @orders", "select max(placed) as first_order_date from @orders"),
+        ("select sum(amount) / count(*) as aov from @orders", "select avg(amount + tax) as avg_order_value from @orders"),
+    ],
+)  # fmt: skip
+def test_counts_flags_dates_and_ratios_conflict_too(found, a, b):
+    (conflict,) = found(a=a, b=b)
+    assert conflict.differences
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "select placed, sum(amount) as sales from @orders group by 1",
+        "select sum(t) as revenue from (select placed, sum(amount) as t from @orders group by 1)",
+        "select coalesce(round(cast(sum(coalesce(amount, 0)) as decimal(12, 2)), 2), 0) as revenue from @orders",
+        "select sum(amount * 2) / 2 as revenue from @orders",
+        "select sum(amount) over (partition by channel) as revenue from @orders",
+        "select status, sum(amount) as revenue from @orders group by 1 having sum(amount) > 5",
+        "select region, sum(amount) as revenue from @orders o left join @customers c on c.id = customer_id group by 1",
+        "select sum(amount) as revenue from @orders where amount is not null and customer_id is not null",
+        "select sum(amount) as revenue from @orders where placed <= current_date",
+        """with x as (select customer_id, sum(amount) as t from @orders group by 1),
+           y as (select customer_id, count(*) as n from @orders where status = 'paid' group by 1)
+           select t as revenue, n from @customers c
+           left join x on x.customer_id = c.id left join y on y.customer_id = c.id""",
+        "select revenue as sales from @a where customer_id > 1",
+        "select sum(revenue) * 1.2 as revenue from @a",
+        "select sum(amount - tax) as net_revenue from @orders",
+    ],
+)
+def test_what_agrees_or_is_derived_is_left_out(found, other):
+    assert found(a=REVENUE, b=other) == []
+
+
+FALSE_PAIRS = {
+    "one count in three spellings": {
+        "a": "select count(*) as orders from @orders where status = 'paid'",
+        "b": "select sum(case when status = 'paid' then 1 else 0 end) as order_count from @orders",
+        "c": "select count(distinct id) filter (where status = 'paid') as num_orders from @orders",
+    },
+    "guards against dividing by zero": {
+        "a": "select sum(tax) / nullif(sum(amount), 0) as tax_rate from @orders",
+        "b": "select case when sum(amount) = 0 then 0 else 1.0 * sum(tax) / sum(amount) end as tax_rate from @orders",
+    },
+    "a value for each row, listed for other rows or totalled": {
+        "a": "select price * quantity as revenue from @items",
+        "b": "select quantity * price as revenue from @items where price > 3",
+        "c": "select sum(price * quantity) as revenue from @items",
+    },
+    "names that measure nothing": {
+        "a": "select sum(amount) as total, sum(amount) as m1, id + 1 as next_id, placed + 1 as due_date from @orders group by all",
+        "b": "select sum(tax) as total, sum(tax) as m1, id + 2 as next_id, placed + 2 as due_date from @orders group by all",
+    },
+    "values that are tidied or picked": {
+        "a": "select lower(name) as company, max(region) as territory from @customers group by 1",
+        "b": "select trim(name) as company, max(region) as territory from @customers where id > 1 group by 1",
+    },
+    "a count, an amount and a flag": {
+        "a": "select count(*) as refund_count from @orders",
+        "b": "select sum(amount) as refund_amount from @orders",
+        "c": "select amount < 0 as is_refund from @orders",
+    },
+    "parts of a whole": {
+        "a": "select sum(amount) as revenue from @orders",
+        "b": "select sum(price) as revenue from @items",
+        "c": "select revenue from @a union all select revenue from @b",
+    },
+    "models named for their filters": {
+        "web_report": "select sum(amount) as revenue from @orders where channel = 'web'",
+        "store_report": "select sum(amount) as revenue from @orders where channel = 'store'",
+    },
+    "a model named for its input": {
+        "a": "select count(*) as failed_calls from @old_logs where path = 'x'",
+        "eu_traffic": "select sum(id) as failed_calls from @eu_logs",
+    },
+    "models named for the column that they choose by": {
+        "status_pivot": "select sum(case when status = 'x' then amount end) as other_paid from @orders",
+        "channel_pivot": "select sum(case when channel = 'x' then amount end) as other_paid from @orders",
+    },
+    "one formula on two feeds": {
+        "a": "select count_if(path like '%ack') as acks_sent from @eu_logs",
+        "b": "select count_if(path like '%ack') as acks_sent from @old_logs",
+    },
+    "one word about other sources": {
+        "a": "select sum(amount) as paid from @orders",
+        "b": "select sum(price * 2) as paid from @items",
+    },
+    "a window at another grain": {
+        "a": "select last_value(amount + tax) over (partition by status order by id) as last_bill from @orders",
+        "b": "select last_value(amount + tax) over (partition by channel order by id) as last_bill from @orders",
+    },
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", FALSE_PAIRS)
+def test_false_pairs(found, kind):
+    assert found(**FALSE_PAIRS[kind]) == []
+
+
+def test_a_conflict_is_reported_where_it_starts(found):
+    (conflict,) = found(
+        stg="select * from @orders where not is_test",
+        a="select sum(amount) as revenue from @stg",
+        b="select sum(amount) as sales from @orders",
+        copy="select revenue from @a",
+        rollup="select sum(revenue) as total_sales from @copy",
+    )
+    assert (conflict.a.label, conflict.b.label) == ("a.revenue", "b.sales")
+    assert conflict.a.carried_into == ["copy.revenue", "rollup.total_sales"]
+    assert conflict.a.filters == [("stg", "NOT orders.is_test", "models/stg.sql")]
+    assert (conflict.a.composed, conflict.a.sources) == ("SUM(orders.amount)", ["orders.amount"])
+    assert [(d.kind, d.side, d.path) for d in conflict.differences] == [("filter", "a", "models/stg.sql")]
+
+
+def test_terms_join_columns_whatever_their_names(repo, found):
+    models = {"a": "select sum(amount) as m1 from @orders", "b": "select sum(tax) as m2 from @orders"}
+    repo.write({"definitions.yml": TERM % ("draft", "a.m1, b.m2")})
+    conflicts = found(**models, c="select sum(price) as intake from @items")
+    assert [each.idea for each in conflicts] == ["Takings"] * 3
+    assert conflicts[0].a.terms == ["Takings"]
+    repo.write({"definitions.yml": TERM % ("retired", "a.m1, b.m2")})
+    assert found() == []
+
+
+def test_ranking_limit_and_touching(repo, found):
+    exposure = "exposures:\n  - {name: board, type: dashboard, owner: {name: X}, depends_on: [\"ref('d')\"]}\n"
+    repo.write({"models/e.yml": exposure})
+    conflicts = found(
+        a=REVENUE, b=PAID, c="select sum(amount) as ltv from @orders", d="select sum(tax) as clv from @orders"
+    )
+    assert [(each.a.label, each.score) for each in conflicts] == [("d.clv", 10), ("a.revenue", 0)]
+    graph = repo.project.graph
+    assert find_conflicts(graph, touching={"model.p.b#sales"}).conflicts == conflicts[1:]
+    assert find_conflicts(graph, touching=set()).conflicts == []
+    first = repo.project.conflicts(1)
+    assert (first.conflicts, first.left_off, first.candidates, first.groups) == (conflicts[:1], 1, 4, 2)
+    with pytest.raises(QueryError, match="limit must be at least 1"):
+        repo.project.conflicts(0)
+
+
+def test_what_cannot_be_read_is_named_and_not_compared(repo, found):
+    assert found(a=REVENUE, broken="select from from", b="select sum(amount) as sales from @broken") == []
+    assert "b.sales" in repo.project.conflicts().text()
+
+
+def test_the_command_and_its_files(repo, found):
+    found(a=REVENUE, b=PAID.replace("'paid'", "'<b>|x'"))
+    out = repo.root / "konstruct-out"
+    assert "b.sales keeps only rows where orders.status = '<b>|x'" in repo.cli("conflicts").stdout
+    assert not (out / "conflicts.json").exists()
+    printed = repo.json("conflicts", "--write")
+    stored = json.loads((out / "conflicts.json").read_text())
+    assert stored["format_version"] == 1
+    assert stored["conflicts"] == repo.project.conflicts().to_dict()["conflicts"]
+    assert "b.sales" in json.dumps(printed)
+    assert "<b>" not in (out / "CONFLICTS.md").read_text().replace("\\<", "")
+
+
+def _formula(rng):
+    def value(depth):
+        if depth == 0:
+            return rng.choice(["amount", "tax", "amount", "2", "0.5"])
+        a, b = value(depth - 1), value(rng.randrange(depth))
+        test = rng.choice(["status = 'paid'", "status not in ('a', 'b')", f"{a} > 5 or is_test", "tax is null"])
+        return rng.choice([
+            f"({a} + {b})", f"({a} - {b})", f"({a} * {b})", f"({a} / nullif({b}, 0))", f"coalesce({a}, {b})", f"abs({a})",
+            f"case when {test} then {a} else {b} end", f"round({a})", f"greatest({a}, {b})", f"cast({a} as int)",
+        ])  # fmt: skip
+
+    inner = f"amount + {value(rng.randrange(3))}"
+    return rng.choice([f"sum({inner})", f"avg({inner})", f"sum(distinct {inner})", f"sum({inner}) / count(tax)"])
+
+
+def test_witnesses_hold_on_duckdb(found):
+    rng = random.Random(5)
+    formulas = {f"{side}.k{n}x_revenue": _formula(rng) for side in "ab" for n in range(60)}
+    models = {
+        side: f"select {', '.join(f'{sql} as {key[2:]}' for key, sql in formulas.items() if key[0] == side)} from @orders"
+        for side in "ab"
+    }
+    checked, connection = 0, duckdb.connect()
+    for conflict in found(**models):
+        witness = conflict.differences[0].witness
+        if witness is None or not witness.is_proof:
+            continue
+        connection.execute("create or replace table orders (amount double, tax double, status text, is_test boolean)")
+        for row in witness.rows:
+            values = [row.get(f"orders.{name}") for name in ("amount", "tax", "status", "is_test")]
+            connection.execute("insert into orders values (?, ?, ?, ?)", values)
+        results = connection.sql(f"select {formulas[conflict.a.label]}, {formulas[conflict.b.label]} from orders")
+        assert results.fetchall()[0] == pytest.approx((witness.a, witness.b))
+        assert witness.a != witness.b
+        checked += 1
+    assert checked >= 50
+
+
+def test_a_witness_that_is_no_proof_says_so(found):
+    supposed, function = (
+        each.differences[0].witness
+        for each in found(
+            a="select sum(ln(amount)) as revenue, sum(ln(tax)) as spend from @orders",
+            b="select sum(ln(amount) * 2) as revenue, sum(exp(tax)) as spend from @orders",
+        )
+    )
+    assert (supposed.is_proof, list(supposed.rows[0]), supposed.b) == (False, ["LN(orders.amount)"], supposed.a * 2)
+    assert (function.rows, function.function) == ([], ("LN(orders.tax)", "EXP(orders.tax)"))
+
+
+def test_a_long_chain_of_models(found):
+    chain = {f"s{n}": f"select * from @s{n - 1}" for n in range(1, 150)}
+    counts = {"a": "select count(*) as orders from @s149", "b": "select count(*) as orders from @orders"}
+    assert found(s0="select * from @orders", **chain, **counts) == []
