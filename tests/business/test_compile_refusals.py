@@ -190,6 +190,9 @@ ADDS = [
 ]
 COPIED = [
     "select amount as x from @wide",
+    "select s.amount as x from @sales s join @sold n using (sale_id)",
+    "select s.amount as x from @sales s join (select distinct status, tier from @customers) c using (status)",
+    "select s.amount as x from @sales s cross join @regions",
     "select quantity + amount as x from @wide",
     "select s.amount as x from @sales s left join @lines l using (sale_id)",
     "select s.amount as x from @sales s full join @lines l on l.sale_id = s.sale_id",
@@ -203,6 +206,12 @@ COPIED = [
     "select status, sum(amount) as x from @sales group by rollup (status)",
     "select quantity as x from @lines union all select amount from @wide",
 ]
+UNSURE = [
+    "select s.amount as x from @sales s join @noted n using (sale_id)",
+    "select s.amount as x from @sales s left join (select zone from @regions) r on r.zone = s.status",
+    "select s.amount as x from @sales s join @customers c on c.customer_id <= s.customer_id",
+    "select s.amount as x from @sales s join @numbered l on l.sale_id = s.sale_id and l.place = 1",
+]
 NOT_ADDITIVE = [
     "select status, count(distinct customer_id) as x from @sales group by 1",
     "select status, max(amount) as x from @sales group by 1",
@@ -213,7 +222,10 @@ NOT_ADDITIVE = [
 
 
 def test_what_may_be_added_up(star):
-    cases = [*ADDS, *COPIED, *NOT_ADDITIVE]
+    cases = [*ADDS, *COPIED, *UNSURE, *NOT_ADDITIVE]
+    star.models(noted="select s.sale_id from @sales s join (select zone from @regions) r on r.zone = s.status")
+    star.models(sold="select s.sale_id from @sales s join @lines l using (sale_id)")
+    star.models(numbered="select *, row_number() over (partition by sale_id order by line_id) as place from @lines")
     star.models(wide="select l.line_id, l.sale_id, l.quantity, s.amount from @lines l join @sales s using (sale_id)")
     star.models(**{f"m{n}": sql for n, sql in enumerate(cases)}, prices="select amount as unit_price from @sales")
     star.append(
@@ -226,7 +238,8 @@ def test_what_may_be_added_up(star):
         compiled = project.compile_metric(f"M{n}")
         is_sure = not any("once" in flag for flag in compiled.flags)
         found[sql] = is_sure if compiled.compiled else "copied" if "another grain" in refusal(compiled).reason else "no"
-    assert found == dict.fromkeys(ADDS, True) | dict.fromkeys(COPIED, "copied") | dict.fromkeys(NOT_ADDITIVE, "no")
+    shown = dict.fromkeys(ADDS, True) | dict.fromkeys(UNSURE, False)
+    assert found == shown | dict.fromkeys(COPIED, "copied") | dict.fromkeys(NOT_ADDITIVE, "no")
     assert "sale_id" in refusal(project.compile_metric(f"M{len(ADDS)}")).link
 
 

@@ -31,6 +31,8 @@ def check_column(known: Knowledge, metric: Metric, column: Node) -> list[Fact]:
     formula = composer_of(known.graph).composed(column)
     additive = aggregation_of(formula).additive
     words = {nouns.singular(word) for name in (column.name, metric.unit or "") for word in nouns.words(name)}
+    words -= set(nouns.words(known.thing(relation)))  # the fee of a balance transaction is no balance
+    words |= {nouns.singular(word) for word in nouns.words(column.name)[-1:]}
     own = [known.survey.names(unique.columns) for unique in known.uniques(relation)]
     advice = f" Group by {own[0]} to read it row by row." if own else ""
     if NOT_NUMBERS.search(type_of(known, column) or ""):

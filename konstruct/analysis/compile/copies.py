@@ -8,7 +8,7 @@ from konstruct.analysis.compile import descent
 from konstruct.analysis.compile.descent import Descent, Joins, Level
 from konstruct.analysis.compile.knowledge import Knowledge
 from konstruct.core.graph import Node, column_id
-from konstruct.core.sql import printing, terms
+from konstruct.core.sql import logic, printing, terms
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import keys as row_keys
 from konstruct.core.sql.totals import values
@@ -128,15 +128,51 @@ class Copies:
         roots = frozenset(self.known.survey.root(column) for column in plain if column)
         if not others:
             return Spread(COPIED, f"{where} copies {what} onto each element that it unnests", None, roots)
-        tests = [part.args[0] for _, on in self.joins.inputs(level.rows) for part in on if part.kind == terms.CONDITION]
-        other = self.joins.readings(others[0])
-        on = terms.unique(test for test in tests if self.joins.readings(test) & other and values.is_operator(test, "="))
+        finer = next((other for other in others if self._is_finer(level, other)), None)
+        other = finer or others[0]
+        on = (test for test in self.joins.tests_of(level, other) if values.is_operator(test, "="))
         link = " and ".join(printing.to_sql(test, limit=200) for test in on) or None
-        tables = printing.relations_of(others[0])
-        # With no key on either side, nothing says which is the finer.
-        if not self.joins.prove(level.carrier) and not self.joins.prove(others[0]):
-            return Spread(UNSURE, f"{where} joins {what} to {tables}, which has no key shown unique", link, roots)
+        tables = printing.relations_of(other)
+        if finer is None:
+            return Spread(UNSURE, f"{where} joins {what} to {tables}, which may have several matches", link, roots)
         return Spread(COPIED, f"{where} copies {what} onto each row of {tables} that it is joined to", link, roots)
+
+    def _is_finer(self, level: Level, other: Term) -> bool:
+        """Whether several matches are to be expected, and not merely possible, as they are in any untested table."""
+        joins, own = self.joins, self.joins.readings(other)
+        tests = joins.tests_of(level, other)
+        inner = [part.args[0] for part in terms.walk([other]) if part.kind == terms.CONDITION]
+        if any(values.number(n) is not None and self._is_numbering(v) for v, n in row_keys.equalities(tests + inner)):
+            return False
+        if row_keys.is_step(other, "generated"):
+            return True
+        sides = list(row_keys.equalities(tests))
+        if joins.is_matched_by_key(level):
+            return self._may_repeat(level, [(a, b) for a, b in sides if joins.readings(a) <= own])
+        matched = {a.digest for a, b in sides if joins.readings(a) <= own and not joins.readings(b) <= own}
+        # Where both keys have a column that the join leaves out, as they may a source's name, neither is the finer.
+        shared = {value.text for proof in joins.prove(level.carrier) for value in proof.values}
+        lacking = (
+            value.text
+            for proof in joins.prove(other)
+            if matched < {value.digest for value in proof.values}
+            for value in proof.values
+            if value.digest not in matched
+        )
+        # Further tests, such as a range of dates, may be what picks one row.
+        return len(matched) == len(tests) and any(not matched or name not in shared for name in lacking)
+
+    def _may_repeat(self, level: Level, sides: list[tuple[Term, Term]]) -> bool:
+        """A table that is made from the carrier's own rows repeats them only if its SQL does."""
+        nodes, is_table = self.known.graph.nodes, level.carrier.kind == terms.SCAN
+        pairs = [(nodes.get(_column_of(a) or ""), nodes.get(_column_of(b) or "")) for a, b in sides]
+        made = [a for a, b in pairs if is_table and a and b and a is not b and self.known.is_copy(a.id, b.id)]
+        return not made or any(self.of_column(column).state == COPIED for column in made)
+
+    def _is_numbering(self, value: Term) -> bool:
+        column = self.known.graph.nodes.get(_column_of(value) or "")
+        formula = self.composer.composed(column) if column else value
+        return any(logic.is_call(part, "ROW_NUMBER") for part in terms.walk([formula], _wrapped))
 
     def _is_per_unit(self, total: Term) -> bool:
         def is_priced(column: Node) -> bool:
@@ -153,3 +189,7 @@ def _column_of(value: Term) -> str | None:
     while value.kind == terms.ROLE or values.cast_type(value):
         value = value.args[0]
     return column_id(value.args[0].text, value.text) if value.kind == terms.COLUMN else None
+
+
+def _wrapped(term: Term) -> tuple[Term, ...]:
+    return term.args[:1] if term.kind in (terms.ROLE, terms.ANCHORED, terms.FORM, terms.BRANCHES) else ()

@@ -77,6 +77,17 @@ class Joins(Prover):
             waiting = [pair for pair in waiting if pair not in found]
         return [part for part, _ in waiting]
 
+    def tests_of(self, level: Level, part: Term) -> list[Term]:
+        """Those of a join that read one of its inputs."""
+        tests = (each.args[0] for _, on in self.inputs(level.rows) for each in on if each.kind == terms.CONDITION)
+        return [test for test in terms.unique(tests) if self.readings(test) & self.readings(part)]
+
+    def is_matched_by_key(self, level: Level) -> bool:
+        """Whether the other inputs look the carrier up by a key of its own, as an order's lines do their order."""
+        on = [each for _, conditions in self.inputs(level.rows) for each in conditions]
+        self.prove(level.carrier)
+        return self._is_looked_up(level.carrier, on, self.readings(level.rows) - self.readings(level.carrier))
+
     def identifying(self, level: Level) -> list[Term]:
         """The values of the carrier's keys, and those that the join makes equal to them."""
         own = [value for proof in self.prove(level.carrier) for value in proof.values]
