@@ -98,7 +98,8 @@ def _converted(item: Any, kind: type[T], line: int | None, problems: list[tuple[
     known = [one.name for one in fields(kind) if one.name not in ("line", "problems")]  # type: ignore[arg-type]
     for key in (key for key in as_dict(item) if key not in known):
         problems.append((f"unknown key '{key}'{_meant(str(key), known)}", line))
-    given = {key: as_list(value) if key in _LISTS else value for key, value in as_dict(item).items() if key in known}
+    given = {key: value for key, value in as_dict(item).items() if key in known and value is not None}
+    given |= {key: as_list(given[key]) for key in _LISTS if key in given}
     try:
         return msgspec.convert(given | {"line": line}, kind)
     except msgspec.ValidationError as error:

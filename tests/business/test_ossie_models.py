@@ -113,6 +113,11 @@ def test_a_mistake_is_a_warning_with_its_line(repo, old, new, warning):
     assert path == "ossie.yaml" and 1 < int(line) < YAML.count("\n")
 
 
+def test_a_file_that_was_come_across_and_does_not_load_is_a_warning(repo):
+    (said,) = repo.write({"library.yaml": YAML.replace("  ", "\t")}).graph().warnings
+    assert said.startswith("library.yaml:4: the YAML does not parse")
+
+
 def test_another_projects_model_is_left_alone(repo):
     theirs = YAML.replace("LOANS", "SALES").replace("source: members", "source: stores")
     graph = repo.write({"samples/retail.yaml": theirs, "target/osi_document.json": json.dumps(FLAT)}).graph()

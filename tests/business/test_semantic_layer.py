@@ -94,7 +94,8 @@ metrics:
 
 @pytest.fixture
 def library(repo):
-    return repo.write({**SEEDS, "models/a.yml": MODELS, "models/b.yml": METRICS})
+    tested = "seeds: [{name: members, columns: [{name: member_id, data_tests: [unique]}]}]"
+    return repo.write({**SEEDS, "models/a.yml": MODELS, "models/b.yml": METRICS, "seeds/s.yml": tested})
 
 
 def test_metrics_give_the_right_numbers(library):

@@ -14,13 +14,17 @@ from konstruct.engine.glossary import OSSIE_SUFFIXES, is_named_as_ossie, is_the_
 from konstruct.inputs import ossie
 
 _HAS_DATASETS = re.compile(rb"""(?m)^[ \t-]*["']?datasets["']?[ \t]*:|"datasets"\s*:""")
+_OSSIES_KEYS = re.compile(rb"""\b(semantic_model|dialects|from_columns)["']?\s*:""")
 _HAS_SOURCE = re.compile(rb"""\bsource["']?\s*:""")
 
 
 def documents(
     tree: Tree, folder: str, config: Config, memo: Memo, problems: list[str]
 ) -> Iterator[tuple[str, ossie.Document, bool]]:
-    """Each with its path, and whether it is surely meant for this project, being listed or named as Ossie's."""
+    """Each with its path, and whether it is surely meant for this project, being listed or named as Ossie's.
+
+    So is one that has Ossie's keys and does not load, since nothing then says that it is not.
+    """
     listed: list[str] = []
     for pattern in config.ossie.paths:
         listed += (found := matching_in(folder, tree, pattern, OSSIE_SUFFIXES))
@@ -28,7 +32,8 @@ def documents(
         problems += [] if found else [f"{where}: '{pattern}' under [ossie] matches no file in the repository"]
     for path in dict.fromkeys(listed) if config.ossie.paths else _found(tree, folder, memo):
         document = memo.remember(f"ossie {path[-5:]} {tree.files[path]}", ossie.Document, partial(_read, tree, path))
-        yield path, document, bool(listed) or is_named_as_ossie(path[len(folder) :])
+        is_broken = not document.models and _OSSIES_KEYS.search(_bytes(tree, path)) is not None
+        yield path, document, bool(listed) or is_named_as_ossie(path[len(folder) :]) or is_broken
 
 
 def _found(tree: Tree, folder: str, memo: Memo) -> Iterator[str]:
@@ -42,11 +47,16 @@ def _found(tree: Tree, folder: str, memo: Memo) -> Iterator[str]:
             yield path
 
 
-def _has_datasets(tree: Tree, path: str) -> bool:
+def _bytes(tree: Tree, path: str) -> bytes:
+    """Fit for finding an ASCII word in, whatever the encoding."""
     try:
-        data = tree.read(path).replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
+        return tree.read(path).replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
     except FileError:
-        return False
+        return b""
+
+
+def _has_datasets(tree: Tree, path: str) -> bool:
+    data = _bytes(tree, path)
     return b"datasets" in data and bool(_HAS_DATASETS.search(data) and _HAS_SOURCE.search(data))
 
 

@@ -199,7 +199,7 @@ def _metric(item: dict[str, Any]) -> Metric:
     is_of_dbt_metrics = "calculation_method" in item or "sql" in item
     return Metric(
         str(item["name"]),
-        "dbt_metrics" if is_of_dbt_metrics else str(item.get("type", "simple")).lower(),
+        "dbt_metrics" if is_of_dbt_metrics else str(item.get("type") or "simple").lower(),
         line_of(item),
         as_dict(item.get("config")).get("enabled"),
         _text(item.get("label")),
