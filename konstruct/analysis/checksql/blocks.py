@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from konstruct.core.sql import logic, terms
+from konstruct.core.sql.rows import condition
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import keys, values
 from konstruct.core.sql.totals.context import Context
@@ -38,7 +39,7 @@ class Block:
             members = [*(member for member in members if member is not needed), *inner]
             own += [*more, *keys.split(needed.args[1])[1]]
         join = Join.of(context, Term(terms.BLOCK, "", tuple(members)), [*own, *tests], None)
-        optional = [member.with_args([side(member), _widened_on(member.args[1])]) for member in join.optional]
+        optional = [_under_its_on(context, member) for member in join.optional]
         return cls(context, [*join.inner, *optional], _widened([opened(test) for test in join.tests]))
 
     def scans(self, member: Term) -> frozenset[bytes]:
@@ -94,7 +95,8 @@ def _flat(rows: Term) -> tuple[list[Term], list[Term]]:
             for part in member.args:
                 inner, own = keys.split(part)
                 waiting += inner
-                tests += own
+                # Its ON drops no row, so a test of one side alone settles nothing.
+                tests += [test for test in own if inner or len(values.atoms(test)) > 1]
         elif member.kind == terms.STEP and member.text.startswith(("ASOF", "POSITIONAL")):
             inner, own = keys.split(member.args[0])
             waiting += [*inner, Term(terms.STEP, "one match", member.args[1:2])]
@@ -113,9 +115,11 @@ def _has_one_row(rows: Term) -> bool:
     return keys.is_step(rows, "one match") or (rows.kind == terms.STEP and limits == ["1"])
 
 
-def _widened_on(on: Term) -> Term:
-    tests = _widened([opened(test) for test in keys.split(on)[1]])
-    return Term(terms.BLOCK, "", tuple(Term(terms.CONDITION, "", (test,)) for test in tests))
+def _under_its_on(context: Context, member: Term) -> Term:
+    """An optional side may have outer joins of its own, which its ON makes inner."""
+    inside = Block.of(context, side(member), keys.split(member.args[1])[1])
+    joined = inside.members[0] if len(inside.members) == 1 else Term(terms.BLOCK, "", tuple(inside.members))
+    return member.with_args([joined, Term(terms.BLOCK, "", tuple(condition("", test) for test in inside.tests))])
 
 
 def _widened(tests: list[Term]) -> list[Term]:

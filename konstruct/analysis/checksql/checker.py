@@ -16,6 +16,7 @@ from konstruct.analysis.checksql.uniques import Uniques
 from konstruct.core.errors import KonstructError
 from konstruct.core.graph import Graph, business
 from konstruct.core.sql import summary
+from konstruct.core.sql.checking import editing
 from konstruct.core.sql.checking.reading import Read, Script
 from konstruct.core.sql.checking.templates import TemplateError
 from konstruct.core.sql.records import SqlError
@@ -23,7 +24,7 @@ from konstruct.core.sql.totals.context import NoLaw
 from konstruct.semantics.ontology import kept_with
 
 MOST_CHARACTERS = 500_000
-# Each correction is checked by reading the whole text again, and all of those together read no more than this.
+# Each correction is checked by reading its statement again, and all of those together read no more than this.
 _MOST_READ_AGAIN = 1_000_000
 
 
@@ -38,9 +39,9 @@ def check_sql(graph: Graph, sql: str, *, correct: bool = True) -> SqlCheck:
     first = checker.run(sql)
     corrected = checker.corrected(first) if correct else None
     reads = first.script.statements if first.script else []
+    lines = {read.number: read.line for read in reads}
     for problem in first.problems if len(reads) > 1 else []:
-        line = next(read.line for read in reads if read.number == problem.statement)
-        problem.finding.evidence.append(f"statement {problem.statement}, at line {line}")
+        problem.finding.evidence.append(f"statement {problem.statement}, at line {lines[problem.statement]}")
     findings = sorted((problem.finding for problem in first.problems), key=lambda own: SEVERITIES.index(own.severity))
     analysed = [read for read in reads if not read.failure]
     read_terms = business.in_order(term for read in analysed for term in names.terms_read(checker.catalog, read))
@@ -105,16 +106,38 @@ class _Checker:
 
     def corrected(self, first: _Run) -> str | None:
         """Sets the `rewrite` of each finding that it corrects."""
-        now, budget = first, _MOST_READ_AGAIN
-        for original in first.problems:
+        script = first.script
+        if script is None:
+            return None
+        if script.creates_tables or len(script.statements) == 1:
+            return self._mended(first, _MOST_READ_AGAIN)
+        # Statements that stand alone are each read again alone.
+        own: dict[int, dict[tuple[object, ...], Finding]] = {}
+        for problem in (problem for problem in first.problems if problem.value):
+            own.setdefault(problem.statement, {})[problem.key[1:]] = problem.finding
+        edits = []
+        for read in (read for read in script.statements if read.number in own):
+            start, end = script.span(read)
+            alone = self.run(script.text[start:end])
+            if text := self._mended(alone, _MOST_READ_AGAIN * (end - start) // len(script.text)):
+                edits.append((start, end, text))
+            for problem in (problem for problem in alone.problems if problem.key[1:] in own[read.number]):
+                own[read.number][problem.key[1:]].rewrite = problem.finding.rewrite
+        return editing.applied(script.text, edits) if edits else None
+
+    def _mended(self, first: _Run, budget: int) -> str | None:
+        now = first
+        for original in (problem for problem in first.problems if problem.value):
             problem = next((own for own in now.problems if own.key == original.key and own.value), None)
-            if problem is None or now.script is None:
+            if budget <= 0 or now.script is None:
+                break
+            if problem is None:
                 continue
             script, before = now.script, {own.key for own in now.problems}
             read = next(read for read in script.statements if read.number == problem.statement)
             others = [own for own in now.problems if own.statement == problem.statement]
-            for text, change in correcting.attempts(self.catalog, script, read, problem, others) if budget > 0 else ():
-                budget -= len(text) + 2_000
+            for text, change in correcting.attempts(self.catalog, script, read, problem, others):
+                budget -= len(text)
                 then = self.run(text)
                 after = {own.key for own in then.problems}
                 if after <= before - {problem.key}:

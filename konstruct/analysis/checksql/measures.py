@@ -81,8 +81,19 @@ class _Measure:
             message = f"{self.name} is named for {definition.title}, whose formula Konstruct cannot read."
             yield unchecked(message, "Compare the two by hand, or rename the output.", self.column, definition.term)
         if versions:
-            found = [(version, self._difference(definition, formula, version)) for version in versions]
+            own = [
+                formula,
+                *(self.definitions.measuring.formula(v, self.read.rows, self.done) for v in self._unrounded()),
+            ]
+            found = [(version, self._difference(definition, ours, version)) for ours in own for version in versions]
             yield from self._differences(definition, *min(found, key=lambda pair: pair[1].size))
+
+    def _unrounded(self) -> Iterator[Term]:
+        """A total that is rounded for show is still that total."""
+        value = self.output.term
+        while logic.is_call(value, "ROUND") or values.cast_type(value) or unwrapped(value):
+            value = value.args[0]
+            yield value
 
     def against_its_columns(self) -> Iterator[Problem]:
         """Under any name, a total of a term's column needs the term's filters, unless it deals with them itself."""
@@ -129,7 +140,10 @@ class _Measure:
                 fix = "Correct the filter in the definition; `konstruct build` says what is wrong with it."
                 yield unchecked(message, fix, self.column, definition.term)
             elif (verdict := min((self._implied(condition, s) for s in strands), default=Implied.YES)) < Implied.YES:
-                yield self._missing(definition, condition, " ".join(text.split()), verdict, definition.evidence)
+                problem = self._missing(definition, condition, " ".join(text.split()), verdict, definition.evidence)
+                # Added to a query that asks for the very opposite, the filter would leave no row.
+                is_denied = any(self._implied(values.untrue(condition), strand) is Implied.YES for strand in strands)
+                yield replace(problem, value=None) if is_denied else problem
 
     def _missing(self, definition: Definition, condition: Term, text: str, verdict: Implied, why: str) -> Problem:
         message = f"{self.name} leaves out the filter {text}, which {definition.title} requires."

@@ -131,22 +131,28 @@ class Measuring:
 
     def _anchored(self, term: Term, done: dict[bytes, Formula]) -> Formula:
         value, over = term.args
+        over = over.args[0] if keys.is_step(over, "sorted") else over
         if term.text == "groups":
-            over = over.args[0] if keys.is_step(over, "sorted") else over
-            is_grouped = keys.is_step(over, "group")
-            context, group = self.uniques.context(), keys.step_keys(over) if is_grouped else ()
-            is_one_row = bool(group) and keys.unique(context, over.args[0], group) is not None
-            return self._aggregate(value, over.args[0] if over.kind == terms.STEP else over, is_one_row, done)
-        if term.text == "window" and "ORDER BY" not in value.text and value.args[0].text in (*SUMS, *AVERAGES, "COUNT"):
-            over = over.args[0] if keys.is_step(over, "sorted") else over
-            return self._aggregate(value.args[0], over, False, done)
+            if keys.is_step(over, "group") and self._hands_on(value, over):
+                return self._of(value.args[0], done)
+            return self._aggregate(value, over.args[0] if over.kind == terms.STEP else over, done)
+        if term.text == "window" and value.args[0].text in (*SUMS, *AVERAGES, "COUNT"):
+            return self._aggregate(value.args[0], over, done)
         formula = self._of(value, done)
         return self._within(formula, over) if term.text.startswith(("subquery", "branch ")) else formula
 
-    def _aggregate(self, call: Term, over: Term, is_one_row: bool, done: dict[bytes, Formula]) -> Formula:
+    def _hands_on(self, call: Term, step: Term) -> bool:
+        """Whether an aggregate meets only one value in each group, as `MAX(total)` does when grouped by its key."""
+        group = keys.step_keys(step)
+        if not group or call.text not in (*SUMS, *AVERAGES, *_PICKS) or not values.atoms(call):
+            return False
+        loose, has = Block.of(self.uniques.context(), step.args[0], present=call.args).settle([], group)
+        return not call.args[0].text.startswith("DISTINCT") and (not loose if call.text in SUMS else has(opened(call)))
+
+    def _aggregate(self, call: Term, over: Term, done: dict[bytes, Formula]) -> Formula:
         if call.text == FILTER:
             guards = logic.parts("AND", self.catalog.composed(call.args[1]))
-            return self._aggregate(call.args[0], over, is_one_row, done).along(Strand(guards=guards))
+            return self._aggregate(call.args[0], over, done).along(Strand(guards=guards))
         name, value = call.text, call.args[0] if call.args else logic.ALL_ROWS
         is_distinct = value.text == "DISTINCT {}"
         if name in COUNTS_IF:
@@ -154,8 +160,6 @@ class Measuring:
         if name == "COUNT" and not value.text.startswith("DISTINCT {},"):
             return self._counted(value.args[0] if is_distinct else value, over, is_distinct, done)
         args = [self._of(arg, done) for arg in call.args]
-        if is_one_row and name in (*SUMS, *AVERAGES, *_PICKS) and args[0].constant is None:
-            return args[0]
         if name in SUMS and not is_distinct:
             return self._summed(args[0], over)
         if name in AVERAGES and not is_distinct:

@@ -210,9 +210,7 @@ class Select:
         return inside
 
     def _end(self, at: int) -> int:
-        token = self.read.tokens[at]
-        call = self.script.calls.get(token.start)
-        return call.end if call else token.end + 1
+        return self.script.end_of(self.read.tokens[at])
 
     def _gap(self, at: int) -> str:
         """What goes before a new clause: a line of its own, if the clause at `at` has one."""

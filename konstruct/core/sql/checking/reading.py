@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
-from konstruct.core.sql import parsing, queries, slips, sources, summary, tables
+from konstruct.core.sql import parsing, queries, slips, sources, summary, tables, terms
 from konstruct.core.sql.checking.templates import Call, without_jinja
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import Problem, Shape, SqlError
@@ -18,6 +18,7 @@ from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import readings
 
 _MARK = "\x1f"  # between a relation's id and the number of the place that names it
+_MOST_READINGS = 300
 _READ_NOTHING = (exp.Set, exp.Use, exp.Transaction, exp.Commit, exp.Rollback, exp.Drop)
 
 # Given a table's name in parts, and the call that it was written as: its shape, and the name that columns know it by.
@@ -87,11 +88,23 @@ class Script:
     def __init__(self, text: str, dialect: Dialect, lookup: Lookup) -> None:
         self.text, self.dialect, self._lookup = text, dialect, lookup
         self._sql, self.calls = without_jinja(f" {text[1:]}" if text.startswith("\ufeff") else text)
+        self._syntax = "columns" in self._sql.lower(), "(+)" in self._sql  # what the binder looks for only if told to
         self._shapes: dict[str, Shape] = {}
         # What earlier statements created is read as a CTE would be: once as it is, and once over tables that are alike.
         self._created: tuple[_Ctes, _Ctes] = {}, {}
         found = (self._read(n, tokens) for n, tokens in enumerate(parsing.statements(self._sql, dialect), 1))
         self.statements = [read for read in found if read]
+
+    @property
+    def creates_tables(self) -> bool:
+        return bool(self._created[0])
+
+    def end_of(self, token: Token) -> int:
+        call = self.calls.get(token.start)
+        return call.end if call else token.end + 1
+
+    def span(self, read: Read) -> tuple[int, int]:
+        return read.tokens[0].start, self.end_of(read.tokens[-1])
 
     def _read(self, number: int, tokens: list[Token]) -> Read | None:
         read = Read(number, tokens[0].line, is_parsed=False, tokens=tokens)
@@ -126,6 +139,8 @@ class Script:
         if isinstance(whole, exp.Create) or readings.has_roles(read.roots):
             alike = queries.bind(tree, self._scope(is_alike=True))
             *values, read.rows = readings.apart([*(output.term for output in alike.outputs), alike.rows])
+            if sum(term.kind == terms.SCAN for term in terms.walk([*values, read.rows])) > _MOST_READINGS:
+                raise SqlError(f"its CTEs read tables more than {_MOST_READINGS} times")
             read.outputs = [output.valued(value) for output, value in zip(alike.outputs, values, strict=True)]
             if isinstance(whole, exp.Create) and (target := whole.this.find(exp.Table)):
                 columns = whole.this.expressions if type(whole.this) is exp.Schema else []
@@ -138,7 +153,7 @@ class Script:
             shape = self._shapes.get(parts[0]) or self._lookup(parts, None)[0]
             return readings.alike(shape) if is_alike else shape
 
-        statement = Statement(self.dialect, table, queries.bind, "columns" in self._sql.lower(), "(+)" in self._sql)
+        statement = Statement(self.dialect, table, queries.bind, *self._syntax)
         return Scope(statement, ctes=dict(self._created[is_alike]))
 
     def _mark(self, read: Read, table: exp.Table, aliases: set[str]) -> None:
