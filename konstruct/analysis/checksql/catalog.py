@@ -39,7 +39,7 @@ class Catalog:
 
     def named(self, name: str) -> Node | None:
         # `resolve` would go through every column for a name that no relation has.
-        found = self.graph.nodes_for_relation(name) or self.graph._named(name.lower())
+        found = self.graph.nodes_for_relation(name) or self.graph.named(name)
         return next((node for node in found if node.kind in RELATION_KINDS), None)
 
     def _called(self, call: Call) -> Node | None:

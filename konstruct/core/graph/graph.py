@@ -224,10 +224,10 @@ class Graph:
         if ref in self.nodes:
             return [self.nodes[ref]]
         wanted = ref.lower()
-        if named := self._named(wanted):
+        if named := self.named(wanted):
             return named
         for position in (position for position, letter in enumerate(wanted) if letter == "."):
-            owners = self._named(wanted[:position])
+            owners = self.named(wanted[:position])
             name = wanted[position + 1 :].strip('"')
             if columns := [c for o in owners for c in self.columns_of(o.id) if c.name.lower().strip('"') == name]:
                 return columns
@@ -237,8 +237,8 @@ class Graph:
         exact = [term for term in terms if term.name == ref and all(column.name != ref for column in columns)]
         return exact or columns or terms
 
-    def _named(self, name: str) -> list[Node]:
-        """A label wins over the other names that a node goes by."""
+    def named(self, name: str) -> list[Node]:
+        """The nodes other than columns and terms that go by a name, in any case. A label wins over other names."""
 
         def build(graph: Graph) -> tuple[dict[str, list[Node]], dict[str, list[Node]]]:
             nodes = [node for node in graph.nodes.values() if node.kind not in ("column", "term")]
@@ -246,7 +246,7 @@ class Graph:
             return _grouped((graph.label(node).lower(), node) for node in nodes), others
 
         labels, others = self.indexed("names", build, basis="relations")
-        return list(labels.get(name) or others.get(name, []))
+        return list(labels.get(name.lower()) or others.get(name.lower(), []))
 
     def impact(self, node: Node, max_depth: int | None = None) -> list[Step]:
         """Everything downstream of `node`, nearest first."""

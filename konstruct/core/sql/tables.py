@@ -85,7 +85,7 @@ def _names(sql: str, dialect: Dialect) -> _Names:
     for table in tree.find_all(exp.Table):
         parts = table.parts
         is_named = bool(parts) and all("start" in part.meta and isinstance(part, exp.Identifier) for part in parts)
-        if is_named and (len(parts) > 1 or not _is_cte(table)):
+        if is_named and (len(parts) > 1 or not is_cte(table)):
             spans = [(part.meta["start"], part.meta["end"] + 1) for part in parts]
             written = tuple(sql[start:end] for start, end in dict.fromkeys(spans))
             key = ".".join(part.name.lower() for part in parts)
@@ -100,8 +100,8 @@ def _names(sql: str, dialect: Dialect) -> _Names:
     return _Names(tuple(sorted(found, key=lambda mention: mention.start)), tuple(schemas))
 
 
-def _is_cte(table: exp.Table) -> bool:
-    """A CTE sees those before it, and itself and the later ones only when they are recursive."""
+def is_cte(table: exp.Table) -> bool:
+    """Whether a bare name is a CTE's. A CTE sees those before it, and itself and later ones only if recursive."""
     name = table.name.lower()
     inside: exp.Expr = table
     while (node := inside.parent) is not None:

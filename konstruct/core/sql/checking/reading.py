@@ -165,7 +165,7 @@ class Script:
         start = min((part.meta["start"] for part in parts if "start" in part.meta), default=0)
         call = self.calls.get(start)
         is_array = len(names) > 1 and names[0] in aliases and self.dialect.parser in ("bigquery", "redshift")
-        if not call and (is_array or (len(names) == 1 and tables._is_cte(table))):
+        if not call and (is_array or (len(names) == 1 and tables.is_cte(table))):
             return
         table.meta["at"] = start
         if not call and _key(table) in self._created[0]:
