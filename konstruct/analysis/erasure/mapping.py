@@ -41,7 +41,7 @@ def erasure(edition: Edition, ref: str, levels: int = 3) -> ErasureMap:
     fill_in(result, search.follower, spread)
     result.not_followed += joined_on_personal_data(result, search.follower, spread)
     # A file that cannot be read may hold the test that links another relation.
-    result.not_followed += map(edition.reader.described, edition.reading.faults)
+    result.warnings += map(edition.reader.described, edition.reading.faults)
     return replace(result, seconds=time.perf_counter() - started)
 
 

@@ -54,6 +54,7 @@ class ErasureMap(Result):
     derived: list[Holding] = field(default_factory=list)  # stored, computed from those rows, with no key or mark
     uncertain: list[Holding] = field(default_factory=list)  # they read a holding, and their lineage is not known
     not_followed: list[str] = field(default_factory=list)  # where more of the person's rows may be
+    warnings: list[str] = field(default_factory=list)  # files and packages that this checkout could not read
 
     def actions(self) -> dict[str, int]:
         counts = Counter(holding.action for holding in self.holdings)
@@ -81,6 +82,7 @@ class ErasureMap(Result):
             *section("May hold them: column lineage is not known", actions(self.uncertain)),
             *section("Computed from them, with no key", actions(self.derived)),
             *section("Not followed", self.not_followed),
+            *section("Warnings", self.warnings),
             *section("Exposures", [name(exposure) for exposure in self.exposures]),
             Paragraph(
                 dim("Delete from the bottom of the table up, then rebuild. --json has the SQL that finds the rows.")
