@@ -72,6 +72,9 @@ class Document:
 def read(text: str, *, is_json: bool) -> Document:
     """Raises FileError if nothing can be read. An item that lacks something is left out, and is a problem."""
     root = as_dict(yamlio.load(_as_yaml(text) if is_json else text))
+    # A document of concepts keeps its models with their mappings. Its concepts are not read.
+    if mappings := as_list(root.get("ontology_mappings")):
+        root = {"semantic_model": [model for one in mappings for model in as_list(as_dict(one).get("semantic_model"))]}
     if "semantic_model" not in root and "datasets" not in root:
         raise FileError("an Ossie model needs `semantic_model` or `datasets` at its root", 1)
     document = Document()

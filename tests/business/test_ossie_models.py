@@ -65,6 +65,7 @@ YAML = yaml.safe_dump(WRAPPED, sort_keys=False)
     [
         ("library.yaml", YAML),
         ("docs/library.yml", "\ufeff" + yaml.safe_dump(FLAT).replace("\n", "\r\n")),
+        ("concepts.yaml", yaml.safe_dump({"ontology": [], "ontology_mappings": [{"semantic_model": MODEL}]})),
         ("osi/library.json", json.dumps(WRAPPED, indent="\t")),
         ("library.ossie.json", json.dumps(FLAT, separators=(",", ":"))),
     ],

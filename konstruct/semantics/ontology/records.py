@@ -14,6 +14,7 @@ from konstruct.core.files import write_atomically
 from konstruct.core.graph import Graph, Node
 from konstruct.core.names import counted, joined
 from konstruct.core.result import Record, Result
+from konstruct.core.workers import relaxed_collector
 from konstruct.semantics.ontology.nouns import matching_form
 
 FORMAT_VERSION = 1
@@ -191,9 +192,10 @@ class Ontology(Result):
         return next(exact, None) or next(close, None) or next(also, None)
 
     def to_yaml(self) -> str:
-        parts = {key: _without_blanks(value) for key, value in self.to_dict().items()}
-        document = {"format_version": FORMAT_VERSION, **parts}
-        text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=120)
+        with relaxed_collector():
+            parts = {key: _without_blanks(value) for key, value in self.to_dict().items()}
+            document = {"format_version": FORMAT_VERSION, **parts}
+            text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=120)
         return f"# Written by `konstruct build`. To change it, change the project or definitions.yml.\n{text}"
 
     def write(self, path: str | Path) -> Path:
