@@ -87,7 +87,8 @@ class _Survey:
         names = ["", *dict.fromkeys([*(column.name for column in columns), *([STAR] if relation.shape.open else [])])]
         targets = {name: Target(relation.project, relation.node, name or None) for name in names}
         # Most relations are as they were in the commit before, and a stamp shows that without composing them.
-        key = f"timeline columns {digest(own_code(), node.id, [(name, edition.stamps.of(t)) for name, t in targets.items()])}"
+        stamps = [(name, edition.stamps.of(target)) for name, target in targets.items()]
+        key = f"timeline columns {digest(own_code(), node.id, stamps)}"
         if (found := edition.reader.memo.get(key, dict[str, _Column], keep=False)) is None:
             found = {n: _of_formula(self.formulas.of(t), edition.meanings.of(t).digest) for n, t in targets.items()}
             edition.reader.memo.put(key, found, keep=False)
@@ -129,7 +130,7 @@ class _Survey:
                 is_carried = bool(is_guessed) or column.source_column == node.name
                 self._hold(self.graph.label(node), self._relation_of(node.id), node.name, column, is_carried=is_carried)
         relations = sorted(set(map(self._relation_of, column_ids)))
-        return {"columns": sorted(map(self.graph.label, nodes)), "relations": relations}
+        return {"columns": list(map(self.graph.label, nodes)), "relations": relations}
 
     def add_entity(self, entity: Entity) -> None:
         facts: Facts = {"key": entity.key, "confidence": entity.confidence, "relations": entity.relations}
@@ -174,28 +175,31 @@ class _Survey:
         for column in (column for column in metric.columns if column.column in self.world.digests):
             self.world.texts[self.world.digests[column.column]] = column.formula or column.column
         if metric.source == "entity count":
-            self._count_rows(facts)
+            facts["holders"] = self._hold_rows(facts["relations"])
         if metric.proposed:
             return
         facts |= {fact: getattr(metric, fact) for fact in ("confidence", "status", "owner", "approved", "filters")}
         facts |= {"definition": one_line(metric.definition), "synonyms": sorted(metric.synonyms)}
         facts |= {"unit": metric.unit, "currency": metric.currency}
         if metric.term_id:
-            attrs = self.graph.nodes[metric.term_id].attrs
-            facts |= {fact: one_line(attrs.get(fact)) for fact in ("grain", "exceptions")}
+            term = self.graph.nodes[metric.term_id]
+            facts |= {fact: one_line(term.attrs.get(fact)) for fact in ("grain", "exceptions")}
+            whole = [node for node in business.bound_to(self.graph, term) if node.kind != "column"]
+            labels = self._hold_rows(list(map(self.graph.label, whole)))
+            facts |= {"columns": facts["columns"] + labels, "relations": sorted({*facts["relations"], *labels})}
+            ids += [node.id for node in whole]
         if metric.declared and len(metric.declared.conditions) >= len(metric.filters):
             facts["filters"] = metric.declared.conditions
         read = zip(facts["filters"], self.formulas.filters(facts["filters"], ids), strict=False)
         meant = {outline(self.formulas.composed(term)) if term else plain_sql(text) for text, term in read}
         facts.setdefault("digests", {})["filters"] = sorted(meant)
 
-    def _count_rows(self, facts: Facts) -> None:
-        """A count of an entity depends on the rows of its relations, and not on how their key is spelt."""
-        facts["holders"] = []
-        for label in (label for label in facts["relations"] if label in self.world.relations):
-            rows = self._columns[self.world.relations[label].id][""]
-            self._hold(label, label, None, rows)
-            facts["holders"].append(label)
+    def _hold_rows(self, relations: list[str]) -> list[str]:
+        """For a metric that has rows and no formula: an entity's count, or a term that is bound to a relation."""
+        labels = [label for label in relations if label in self.world.relations]
+        for label in labels:
+            self._hold(label, label, None, self._columns[self.world.relations[label].id][""])
+        return labels
 
     def _add_declared(self, name: str, declared: DeclaredMetric, facts: Facts) -> None:
         formula, label = self.formulas.of_declared(declared, self._declared), f"the metric {name}"

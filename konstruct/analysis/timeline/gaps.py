@@ -92,7 +92,7 @@ class Doubt:
         return {label for label, relation in both if not set(self.relations).isdisjoint(relation.readers)}
 
     def covers(self, change: WorldChange, fact: str) -> bool:
-        if fact in _WRITTEN or (fact == WHOLE and change.kind == "metric" and change.facts.get("status")):
+        if change.kind == "metric" and (fact in _WRITTEN or (fact == WHOLE and change.facts.get("status"))):
             return False
         if fact == "filters" and change.fields[fact][0] != change.fields[fact][1]:
             return False

@@ -22,6 +22,7 @@ from konstruct.inputs.dbt.models import analyses_of
 from konstruct.semantics.declared import DeclaredMetric, declared_in
 from konstruct.semantics.world_facts import WorldChange
 from konstruct.semantics.world_facts.records import Facts
+from konstruct.semantics.world_facts.wording import READS
 
 _WORDED = ("formula", "rows", "filters")
 
@@ -94,9 +95,8 @@ def _phrases(change: WorldChange, old: Side, new: Side) -> _Phrases:
             found.words["formula"] = wording.value(first.value), wording.value(second.value)
         if "rows" in change.fields:
             found.fields["rows"], found.words["rows"] = _rows(*formulas)
-        found.through = _edited(
-            old, new, [*old.targets(before, change.holders[0]), *new.targets(after, change.holders[1])]
-        )
+        targets = [*old.targets(before, change.holders[0]), *new.targets(after, change.holders[1])]
+        found.through = _edited(old, new, targets, with_rows="rows" in change.fields)
     return found
 
 
@@ -139,17 +139,18 @@ def _rows(before: Formula, after: Formula) -> tuple[tuple[list[str], list[str]],
                 english[side].append(cut(" ".join(wording.condition(part).split())))
             else:
                 sql[side].append(f"FROM: {part.label}")
-                english[side].append(f"reads {part.label}")
+                english[side].append(READS + part.label)
     return sql, english
 
 
-def _edited(old: Side, new: Side, targets: list[Target]) -> list[str]:
+def _edited(old: Side, new: Side, targets: list[Target], *, with_rows: bool) -> list[str]:
     """The relations upstream whose own SQL differs in its rows, or in a column that the targets rest on."""
 
     def own_logic(relation: Target, columns: set[str]) -> object:
         analyses = analyses_of(relation.project, relation.node)
         wanted = [[c for c in a.columns if c.name in columns or terms.STAR in (*columns, c.name)] for a in analyses]
-        return [a.rows for a in analyses], [{c.name: c.digest for c in own} for own in wanted], row_settings(relation)
+        rows = with_rows and ([a.rows for a in analyses], row_settings(relation))
+        return rows, [{c.name: c.digest for c in own} for own in wanted]
 
     found = []
     for key, columns in cones_by_id(targets).items():

@@ -13,12 +13,12 @@ from konstruct.core.names import counted, joined
 from konstruct.core.result import Record, Result
 from konstruct.engine.commits import Commit
 from konstruct.semantics.world_facts import WorldChange
-from konstruct.semantics.world_facts.records import KINDS
-from konstruct.semantics.world_facts.wording import in_brief
+from konstruct.semantics.world_facts.records import KINDS, is_defined
+from konstruct.semantics.world_facts.wording import as_sentence, in_brief
 
 _PLURALS = {"entity": "entities", "relationship": "relationships", "property": "properties", "metric": "metrics"}
 _MOST_NAMED = 6
-_MOST_BRANCHES = 12  # of each kind in one commit, besides the metrics that somebody defined
+_MOST_WORDED = 4
 
 
 @dataclass
@@ -34,33 +34,32 @@ class Entry(Record):
         blocks: list[Block] = [Heading(commit_line(self.commit), 3)]
         if self.compared_with:
             blocks.append(Paragraph(dim(f"Compared with {self.compared_with.short} where its parent cannot be read.")))
-        told = {change.holders for change in self.changes if change.kind == "metric" and "formula" in change.fields}
+        metrics = (change for change in self.changes if change.kind == "metric" and "formula" in change.fields)
+        told = {column for change in metrics if "name" not in change.facts for column in change.facts["columns"]}
         # A property that holds a metric would only repeat it.
-        shown = [c for c in self.changes if c.kind != "property" or c.status != "changed" or c.holders not in told]
-        branches = [_branch([change]) for change in shown if _is_defined(change)]
+        shown = [
+            c for c in self.changes if c.kind != "property" or c.status != "changed" or told.isdisjoint(c.holders or ())
+        ]
+        branches = [_branch([change]) for change in shown if is_defined(change.kind, change.facts)]
         for kind in ("entity", "metric", "relationship", "property"):
-            groups: dict[object, list[WorldChange]] = {}
-            for change in (change for change in shown if change.kind == kind and not _is_defined(change)):
-                groups.setdefault(_likeness(change), []).append(change)
-            own = list(groups.values())
-            branches += map(_branch, own[:_MOST_BRANCHES])
-            if rest := [change.name for group in own[_MOST_BRANCHES:] for change in group]:
-                more = counted(len(rest), f"more {kind}", f"more {_PLURALS[kind]}")
-                branches.append(Branch(dim(f"{more} changed too: {joined(rest, 3)}")))
+            branches += _together([c for c in shown if c.kind == kind and not is_defined(kind, c.facts)])
         return [*blocks, Outline(branches)]
 
 
-def _is_defined(change: WorldChange) -> bool:
-    return change.kind == "metric" and not change.facts.get("proposed")
-
-
-def _likeness(change: WorldChange) -> object:
-    """What the changes that are told as one share."""
-    if change.status in ("added", "removed"):
-        return change.status, change.name if change.facts.get("status") else None
-    if change.status == "renamed" and not change.fields:
-        return change.status
-    return *change.english, *change.through, change.effect and change.effect.summary()
+def _together(changes: list[WorldChange]) -> list[Branch]:
+    """Inferred things of one kind. Those that changed alike are told as one, and the rest past a few only named."""
+    groups: dict[object, list[WorldChange]] = {}
+    for change in changes:
+        wording = [*change.english, *change.through, change.effect and change.effect.summary()] if change.fields else []
+        groups.setdefault((change.status, *wording), []).append(change)
+    worded = [group for group in groups.values() if group[0].fields]
+    # What was measured is never left out.
+    rest = [group for group in worded[_MOST_WORDED:] if not group[0].effect]
+    branches = [_branch(group) for group in groups.values() if all(group is not other for other in rest)]
+    if names := [change.name for group in rest for change in group]:
+        more = counted(len(names), f"more {changes[0].kind}", f"more {_PLURALS[changes[0].kind]}")
+        branches.append(Branch([dim(f"{more} changed: "), name(joined(names, _MOST_NAMED))]))
+    return branches
 
 
 def _branch(group: list[WorldChange]) -> Branch:
@@ -78,7 +77,7 @@ def _branch(group: list[WorldChange]) -> Branch:
     if first.status == "added" and first.facts.get("status"):
         lines += first.english
     lines += [f"Edited in {joined(first.through, 4)}."] if first.through else []
-    lines += [f"{text[0].upper()}{text[1:]}." for text in _afterwards(first)]
+    lines += map(as_sentence, _afterwards(first))
     return Branch(title, list(map(Branch, lines)))
 
 
@@ -153,6 +152,6 @@ def _release_note(commit: Commit, change: WorldChange) -> str:
     subject = f"{change.name} (proposed)" if change.facts.get("proposed") else change.name
     verb = {"changed": "changed", "renamed": f"was renamed from {change.renamed_from}"}.get(change.status)
     told = [line for fact in change.fields for line in change.worded.get(fact, [])]
-    clauses = [*(f"{line[0].lower()}{line[1:-1]}" for line in told), *_afterwards(change)]
+    clauses = [*(line[0].lower() + line[1:].removesuffix(".") for line in told), *_afterwards(change)]
     opening = f"{subject} {verb or f'was {change.status}'} in {commit.short} by {commit.by} on {commit.date[:10]}"
     return f"{opening}: {'; '.join(clauses)}." if clauses else f"{opening}."

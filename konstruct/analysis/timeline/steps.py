@@ -101,7 +101,7 @@ def _gaps(before: World, after: World) -> list[str]:
     below = after.below(edited)
     if resting := [name for name, facts in after.metrics.items() if below.intersection(facts.get("relations", []))]:
         notes.append(
-            f"it edits {joined(edited, 3)}, which cannot be read in full,"
+            f"it changes the SQL or macros of {joined(edited, 3)}, which cannot be read in full,"
             f" so {counted(len(resting), 'metric')} may have changed unseen: {joined(resting, 3)}."
         )
     return notes
@@ -122,7 +122,7 @@ def _add_mended(step: Step, worlds: Worlds, mended: set[str], sha: str, parent: 
             return
         since = earlier
     step.notes.append(
-        f"{joined(sorted(mended), 3)} could not be read in the commits before it, so what rests on that is not compared."
+        f"{joined(sorted(mended), 3)} could not be read before it, so what rests on that is not compared."
     )
 
 

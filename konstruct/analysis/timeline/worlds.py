@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from konstruct.semantics.world_facts import World
 
 FURTHEST_BACK = 10
 _KEPT_WORLDS = 4
+_MANY_RELATIONS = 200
 _SETTINGS_SUFFIXES = (*OSSIE_SUFFIXES, *vocabulary.SUFFIXES, ".toml")
 
 
@@ -72,6 +74,9 @@ class Worlds:
             edition = self.past.at(sha)
             # In an edition of its own, so that the composed formulas are not kept with the reading.
             world = memo.put(key, world_of(Edition.of(edition.reader, edition.reading)), keep=False)
+            # A graph is full of cycles, and the relaxed collector would leave dozens of large ones lying.
+            if len(world.relations) > _MANY_RELATIONS:
+                gc.collect()
         self._kept[key] = world
         if len(self._kept) > _KEPT_WORLDS:
             del self._kept[next(iter(self._kept))]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import product
 
-from konstruct.semantics.world_facts.records import KINDS, Facts, World, WorldChange
+from konstruct.semantics.world_facts.records import KINDS, Facts, World, WorldChange, is_defined
 from konstruct.semantics.world_facts.refactors import Refactors
 
 # They say where a thing is kept, or follow from other facts.
@@ -30,8 +30,9 @@ def world_diff(a: World, b: World) -> list[WorldChange]:
 
 def _pairs(kind: str, a: World, b: World) -> Iterator[tuple[str | None, str | None]]:
     old, new = a.of(kind), b.of(kind)
-    gone, come = old.keys() - new.keys(), new.keys() - old.keys()
-    for name in old.keys() & new.keys():
+    shared = (old.keys() & new.keys()) - _taken_over(kind, a, b)
+    gone, come = old.keys() - shared, new.keys() - shared
+    for name in shared:
         was_proposed, is_proposed = (bool(side[name].get("proposed")) for side in (old, new))
         # A definition that takes a proposal's name is a new metric.
         is_one = was_proposed == is_proposed
@@ -42,17 +43,35 @@ def _pairs(kind: str, a: World, b: World) -> Iterator[tuple[str | None, str | No
             for name in names:
                 for signature in _signatures(kind, world, world.of(kind)[name], tier):
                     sharing.setdefault(signature, (set(), set()))[side].add(name)
-        crowded = [sides for sides in sharing.values() if all(sides) and max(map(len, sides)) > 1]
-        unsure = {name for sides in crowded for side in sides for name in side}
-        pairs = {pair for sides in sharing.values() if max(map(len, sides)) == 1 for pair in product(*sides)}
-        uses = Counter(name for pair in pairs for name in pair)
+        pairs = {pair for sides in sharing.values() for pair in product(*sides)}
+        heirs, forebears = Counter(was for was, _ in pairs), Counter(now for _, now in pairs)
         for was, now in pairs:
-            if uses[was] == uses[now] == 1 and unsure.isdisjoint((was, now)):
+            if heirs[was] == forebears[now] == 1:
                 gone.remove(was)
                 come.remove(now)
                 yield was, now
     yield from ((name, None) for name in gone)
     yield from ((None, name) for name in come)
+
+
+def _taken_over(kind: str, a: World, b: World) -> set[str]:
+    """The inferred names that stand for another thing in each world, as when a namesake comes or goes."""
+    old, new = (
+        {
+            name: set(_signatures(kind, world, facts, 0))
+            for name, facts in world.of(kind).items()
+            if facts.get("relations")
+        }
+        for world in (a, b)
+    )
+    all_old, all_new = (set[Hashable]().union(*side.values()) for side in (old, new))
+    return {
+        name
+        for name in old.keys() & new.keys()
+        if old[name].isdisjoint(new[name])
+        and (old[name] & all_new or new[name] & all_old)
+        and not any(is_defined(kind, world.of(kind)[name]) for world in (a, b))
+    }
 
 
 def _signatures(kind: str, world: World, facts: Facts, tier: int) -> list[Hashable]:
@@ -95,12 +114,13 @@ def _change(kind: str, a: World, b: World, was: str | None, now: str | None) -> 
 def _compare_holders(change: WorldChange, a: World, b: World) -> None:
     old, new = a.held(change.before), b.held(change.after)
     meanings = [{holder.meaning for holder in side.values()} for side in (old, new)]
-    pairs = [(label, label) for label in sorted(old.keys() & new.keys())]
-    is_defined = change.kind == "metric" and not change.facts.get("proposed")
-    if pairs and is_defined and meanings[0] != meanings[1] and old.keys() != new.keys():
-        change.fields["columns"] = sorted(old), sorted(new)
+    # The column that a definition names first speaks for the others.
+    shared = sorted(old.keys() & new.keys(), key=lambda label: ([*old].index(label) + [*new].index(label), label))
+    pairs = [(label, label) for label in shared]
     if not pairs and meanings[0].isdisjoint(meanings[1]):
-        pairs = [(min(old), min(new))]
+        pairs = [(next(iter(old)), next(iter(new)))]
+    elif is_defined(change.kind, change.facts) and meanings[0] != meanings[1] and old.keys() != new.keys():
+        change.fields["columns"] = sorted(old), sorted(new)
     of_formula, of_rows = [], []
     for was, now in (pair for pair in pairs if old[pair[0]].meaning != new[pair[1]].meaning):
         # With other rows, the copies in a self join may only have been numbered anew.

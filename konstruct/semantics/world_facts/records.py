@@ -21,6 +21,11 @@ KINDS = ("entity", "relationship", "property", "metric")
 Facts = dict[str, Any]
 
 
+def is_defined(kind: str, facts: Facts) -> bool:
+    """Whether somebody wrote it down, as a term or as a metric. All else is inferred from the models."""
+    return bool(facts.get("status")) or (kind == "metric" and not facts.get("proposed"))
+
+
 @dataclass
 class Holder:
     """A column, or a declared metric's expression over a relation. Each digest is composed down to the sources."""

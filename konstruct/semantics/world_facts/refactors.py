@@ -32,8 +32,11 @@ class Refactors:
         if change.holders and self._are_absorbed(change):
             explained |= {"formula", "rows"}
         fields = {fact: values for fact, values in change.fields.items() if fact not in explained}
-        # A proposal is named after the first column that holds it.
-        is_renamed = change.renamed_from and not (is_reshaped and change.kind == "metric")
+        # Names follow an entity's, and a proposal's also follows its first column and its namesakes.
+        is_in_place = any(
+            set(change.before.get(key, [])) & set(change.after.get(key, [])) for key in ("columns", "via")
+        )
+        is_renamed = change.renamed_from and not is_in_place and not (is_reshaped and change.kind == "metric")
         return replace(change, fields=fields) if fields or is_renamed else None
 
     @cached_property

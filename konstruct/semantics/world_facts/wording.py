@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 _NOUNS = {"filters": "required filters", "confidence": "trust", "approved": "approval date", "time": "time column"}
 _QUOTED = ("definition", "exceptions")
 _LONGEST = 300
-_MOST_CONDITIONS = 4
+_MOST_CONDITIONS = 6
+READS = "reads "  # starts the words for one of the sources of some rows
 
 
 def in_brief(change: WorldChange) -> str:
@@ -27,10 +28,14 @@ def sentences(change: WorldChange) -> dict[str, list[str]]:
         return {change.status: [f"The {change.kind} {change.name} was {change.status}{_description(change)}."]}
     found = {"name": [f"It was called {change.renamed_from}."]} if change.renamed_from else {}
     for fact, (was, now) in change.fields.items():
-        found[fact] = [f"{clause[0].upper()}{clause[1:]}." for clause in _clauses(change, fact, was, now)]
+        found[fact] = list(map(as_sentence, _clauses(change, fact, was, now)))
     if "filters" in change.fields:
         found["note"] = _clauses(change, "filters", *change.fields["filters"])
     return found
+
+
+def as_sentence(clause: str) -> str:
+    return clause[0].upper() + clause[1:] + ("" if clause.endswith('."') else ".")
 
 
 def _description(change: WorldChange) -> str:
@@ -84,15 +89,21 @@ def _formula(change: WorldChange, was: str | None, now: str | None) -> list[str]
         was, now = english
     if not was or not now or was == now:
         return ["its formula changed"]
-    was, now = where_they_differ(was, now, _LONGEST)
+    # Two fragments of a long formula tell little, and are worth reading only for a metric that people agreed on.
+    if max(len(was), len(now)) > _LONGEST and (change.kind != "metric" or change.facts.get("proposed")):
+        return ["its formula, which is long, changed"]
+    was, now = where_they_differ(" ".join(was.split()), " ".join(now.split()), _LONGEST)
     return [f"its formula was {was}, and is now {now}"]
 
 
 def _rows(change: WorldChange, was: Any, now: Any) -> list[str]:
     lost, gained = change.words.get("rows", ([], []))
+    is_long = len(lost) + len(gained) > _MOST_CONDITIONS
     clauses = []
     for when, texts in (("no longer", lost), ("now", gained)):
-        clauses += [f"it {when} {cut(text, _LONGEST)}" for text in texts[:_MOST_CONDITIONS]]
-    if rest := len(lost) + len(gained) - len(clauses):
-        clauses.append(f"{rest:,} more of its joins, filters and groupings changed")
+        sources = [text.removeprefix(READS) for text in texts if text.startswith(READS)]
+        clauses += [f"it {when} {READS}{joined(sources, 3)}"] if sources else []
+        clauses += [f"it {when} {cut(text, _LONGEST)}" for text in texts if not (is_long or text.startswith(READS))]
+    if is_long and not all(text.startswith(READS) for text in (*lost, *gained)):
+        clauses.append("its joins, filters and groupings changed in several places")
     return clauses or ["it is computed over other rows"]
