@@ -167,6 +167,9 @@ class _Survey:
     def add_metric(self, metric: Metric) -> None:
         name = f"{metric.name} ({metric.source})" if metric.name in self.world.metrics else metric.name
         ids = [column.id for column in metric.columns if column.id]
+        if metric.term_id:
+            written = [t.id for term, bound in self.edition.bindings if term.name == metric.name for t in bound.targets]
+            ids.sort(key=[*written, *ids].index)
         facts: Facts = {"source": metric.source, "proposed": metric.proposed, "entity": metric.entity}
         facts |= {"formula": metric.formula, **self._places(ids)}
         self.world.metrics[name] = facts
