@@ -25,6 +25,7 @@ QUESTIONS = {
     "english": ({"ref": "orders.amount"}, "english orders.amount"),
     "history": ({"ref": "stg_payments.amount"}, "history stg_payments.amount"),
     "release_notes": ({"since": "start"}, "release-notes --since start"),
+    "timeline": ({"since": "start"}, "timeline --since start"),
     "receipts": ({}, "receipts"),
     "check_receipts": ({}, "receipts check"),
     "doctor": ({}, "doctor"),

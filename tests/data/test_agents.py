@@ -16,6 +16,7 @@ def test_each_tool_reads_the_warehouse_that_the_server_was_given(repo, warehouse
         repo.edit("models/fees.sql", "sum(fee)", "sum(fee) * 2").commit()
         (change,) = agent.ask("definition_effect", since="start")["changes"]
         assert change["effect"]["columns"]
+        assert "rises 100" in agent.ask("timeline_effect", since="start")["release_notes"][0]
         assert "rises 100" in str(agent.ask("diff", base="start", effect=True)["effect"])
         assert "may not set" in agent.refused("verify", warehouse="other.duckdb")["error"]
     assert repo.git("status", "--porcelain") == ""
