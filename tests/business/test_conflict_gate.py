@@ -97,3 +97,10 @@ def test_a_change_with_no_candidate_loads_no_comparison(base):
     loaded = subprocess.run([sys.executable, "-c", code], cwd=base.root, capture_output=True, text=True).stdout.split()
     assert [name for name in loaded if ".conflicts." in name] == ["konstruct.analysis.conflicts.ideas"]
     assert "konstruct.semantics.ontology" not in loaded
+
+
+def test_a_crowded_idea_is_held_to_its_term_alone(base, monkeypatch):
+    monkeypatch.setattr("konstruct.analysis.gate.conflicts._MOST_COLUMNS", 1)
+    assert conflicts(base.models(b=PAID)) == []
+    base.models(b=None).write({"definitions.yml": TERM % ("draft", "a.revenue")}).commit()
+    assert len(conflicts(base.models(b=PAID))) == 1

@@ -286,3 +286,19 @@ def test_a_long_chain_of_models(found):
     chain = {f"s{n}": f"select * from @s{n - 1}" for n in range(1, 150)}
     counts = {"a": "select count(*) as orders from @s149", "b": "select count(*) as orders from @orders"}
     assert found(s0="select * from @orders", **chain, **counts) == []
+
+
+def test_an_idea_with_too_many_definitions_is_compared_only_with_its_term(repo, found, monkeypatch):
+    monkeypatch.setattr("konstruct.analysis.conflicts.finding._MOST_DEFINITIONS", 2)
+    assert found(a=REVENUE, b=PAID, c="select sum(tax) as revenue from @orders") == []
+    assert "Too many columns define revenue" in repo.project.conflicts().text()
+    repo.write({"definitions.yml": TERM % ("draft", "a.revenue")})
+    assert pairs(found()) == {frozenset(("a.revenue", "b.sales")), frozenset(("a.revenue", "c.revenue"))}
+
+
+def test_two_counts_of_rows_say_what_each_counts(found):
+    (conflict,) = found(
+        a="select count(*) as visits from @orders",
+        b="select count(*) as visits from (select distinct placed from @orders)",
+    )
+    assert conflict.lines()[1] == "aggregation: COUNT(DISTINCT each order) against COUNT(DISTINCT orders.placed)"

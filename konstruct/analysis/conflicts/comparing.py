@@ -85,21 +85,20 @@ def differences(a: Definition, b: Definition) -> list[Difference]:
 
 
 def _in_formulas(a: Definition, b: Definition) -> Iterator[Difference]:
-    texts = where_they_differ(printing.to_sql(a.written), printing.to_sql(b.written), _LONGEST_FORMULA)
-    if texts[0] != texts[1]:
-        kind = "aggregation" if _only_aggregate_otherwise(a, b) else "formula"
+    written = [printing.to_sql(each.written) for each in (a, b)]
+    # Two counts of rows read alike, and only their plain forms say what each one counts.
+    is_alike = written[0] == written[1] or not leaves(a.written, b.written)
+    shown = [" ".join(text.split()) for text in ([printing.to_sql(x.formula) for x in (a, b)] if is_alike else written)]
+    kind = "aggregation" if _only_aggregate_otherwise(a, b) else "formula"
+    if shown[0] != shown[1]:
         # A count of one relation's rows cannot be set beside another's in one table.
-        counted = [{leaf.digest for leaf in each.sources if leaf.text == terms.STAR} for each in (a, b)]
-        is_one_table = a.homes == b.homes or not any(counted)
-        witness = witnesses.witness_of(a.written, b.written) if is_one_table else None
-        yield Difference(kind, f"{texts[0]} against {texts[1]}", witness=witness)
-        if kind == "aggregation":
-            return
-    sources = [{printing.to_sql(leaf): None for leaf in each.sources} for each in (a, b)]
-    for side, ours, theirs in zip("ab", sources, sources[::-1], strict=True):
+        is_one_table = a.homes == b.homes or all(leaf.text != terms.STAR for leaf in (*a.sources, *b.sources))
+        witness = witnesses.witness_of(a.written, b.written) if is_one_table and not is_alike else None
+        first, second = where_they_differ(shown[0], shown[1], _LONGEST_FORMULA)
+        yield Difference(kind, f"{first} against {second}", witness=witness)
+    sources = [dict.fromkeys(map(printing.to_sql, each.sources)) for each in (a, b)]
+    for side, ours, theirs in zip("ab", sources, sources[::-1], strict=True) if kind == "formula" else ():
         yield from (Difference("source", label, side) for label in ours if label not in theirs)
-    if texts[0] == texts[1] and sources[0].keys() == sources[1].keys():
-        yield Difference("aggregation", f"{printing.to_sql(a.formula)} against {printing.to_sql(b.formula)}")
 
 
 def _only_aggregate_otherwise(a: Definition, b: Definition) -> bool:

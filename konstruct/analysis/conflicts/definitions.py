@@ -82,7 +82,7 @@ class Definition:
         read = {relation for relation, _ in self.router.tracer.upstream(self.column)}
         read.update(column_of(leaf)[0] for leaf in self.sources)
         if self.aggregates:
-            read.update(column_of(leaf)[0] for each in self.conditions for leaf in leaves(each.written))
+            read.update(relation for each in self.conditions for relation, _ in each.columns)
         return read - {self.column[0]}
 
     @cached_property

@@ -17,6 +17,9 @@ from konstruct.core.errors import QueryError
 from konstruct.core.graph import Graph, business, column_id
 from konstruct.core.sql import printing
 
+# Pairs grow with the square of this. Past it, each definition is compared only with a term's own columns.
+_MOST_DEFINITIONS = 100
+
 
 def find_conflicts(graph: Graph, limit: int | None = None, *, touching: Collection[str] | None = None) -> Conflicts:
     """With `touching`, some column ids, only the pairs that have one of those columns are compared."""
@@ -37,7 +40,13 @@ def find_conflicts(graph: Graph, limit: int | None = None, *, touching: Collecti
         result.groups += len(group.members) > 1
         if len(computed := definitions.among(columns)) > 1:
             result.unread += [each.label for each in computed if not each.is_complete]
-        for pair in group.pairs(touched):
+        if len(group.members) > _MOST_DEFINITIONS:
+            result.crowded.append(ideas.described(columns[0], columns[0])[0])
+            bound = {column for column in columns if ideas.bound_term(column)}
+            pairs = [pair for pair in group.pairs(bound) if any(each.column in touched for each in pair)]
+        else:
+            pairs = list(group.pairs(touched))
+        for pair in pairs:
             a, b = sorted(pair, key=lambda each: (-side_of(each).weight, each.column))
             ranked.append((a, b))
     ranked.sort(key=lambda pair: (-sum(side_of(each).weight for each in pair), pair[0].column, pair[1].column))

@@ -129,6 +129,7 @@ class Conflicts(Result):
     groups: int = 0  # the ideas that several of them compute
     left_off: int = 0  # by `limit`
     unread: list[str] = field(default_factory=list)  # columns not compared, since their formula is not wholly known
+    crowded: list[str] = field(default_factory=list)  # ideas with too many definitions to compare each with each
 
     def summary(self) -> str:
         total = len(self.conflicts) + self.left_off
@@ -144,6 +145,9 @@ class Conflicts(Result):
         if self.unread:
             why = f"Not compared, because part of the formula could not be read: {joined(self.unread, 5)}."
             blocks.append(Paragraph(Span(why, "warning")))
+        if self.crowded:
+            why = f"Too many columns define {joined(self.crowded)} to compare each with each. Bind a term to the right"
+            blocks.append(Paragraph(Span(f"{why} one, and the rest are compared with it.", "warning")))
         return blocks
 
     def write(self, out_dir: Path) -> None:

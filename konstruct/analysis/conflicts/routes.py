@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from konstruct.analysis.conflicts import plain
@@ -38,6 +38,11 @@ class Condition:
         return clause + printing.to_sql(self.written)
 
     @cached_property
+    def columns(self) -> list[Column]:
+        """Those that it names."""
+        return terms.columns_in(self.written)
+
+    @cached_property
     def choices(self) -> list[str]:
         """The texts that it wants a column to have, or the flag that it wants set."""
         test = self.written
@@ -45,6 +50,27 @@ class Condition:
             return [leaf.text for leaf in leaves(test)]
         parts = terms.walk([test], terms.value_args) if test.text in _CHOOSING else ()
         return [part.text for part in parts if part.kind == terms.LITERAL and part.text.startswith("'")]
+
+
+@dataclass
+class _Optional:
+    """The optional side of a join. It is on a column's route only if the column or a filter reads it."""
+
+    side: Term
+    on: Term
+    relations: set[str]
+    parts: set[bytes]  # the row sets in it
+    is_tested: bool
+    repeating: list[Condition]  # what it does to a column that does not read it
+
+
+@dataclass
+class _Stage:
+    """One row set, as every route through it sees it."""
+
+    inputs: list[tuple[str, Term]]  # each with the model that it is in
+    conditions: list[Condition] = field(default_factory=list)
+    optional: list[_Optional] = field(default_factory=list)
 
 
 def _bare(term: Term) -> Term:
@@ -71,6 +97,7 @@ class Router:
     _units: dict[bytes, list[Term]] = field(default_factory=dict)
     _tests: dict[tuple[str, bytes], list[Condition]] = field(default_factory=dict)
     _anchors: dict[Column, list[Term]] = field(default_factory=dict)
+    _stages: dict[tuple[str, bytes], _Stage] = field(default_factory=dict)
     _depth: int = 0
 
     def __post_init__(self) -> None:
@@ -145,25 +172,39 @@ class Router:
             if over.digest in seen:
                 continue
             seen.add(over.digest)
-            if over.kind == terms.SCAN:
-                stack += [(over.text, inner)] if (inner := self.tracer.model(over.text).rows) else []
-                continue
-            tests = [part for part in over.args if part.kind == terms.CONDITION]
-            new = self._classified(relation, tests)
-            for part in (_bare(part) for part in printing.row_inputs(over) if part.kind != terms.CONDITION):
-                if part.kind != terms.ATTACHED:
-                    stack.append((relation, part))
-                    continue
-                side, on = part.args
-                tested = {each for each, _ in terms.columns_in(*(test.args[0] for test in tests))}
-                if part.text != "LEFT JOIN" or _is_read(side, read | tested, needed):
-                    stack.append((relation, side))
-                    new += self._classified(relation, on.args)
+            if (relation, over.digest) not in self._stages:
+                self._stages[relation, over.digest] = self._stage(relation, over)
+            stage = self._stages[relation, over.digest]
+            stack += stage.inputs
+            new = list(stage.conditions)
+            for join in stage.optional:
+                if join.is_tested or not (join.relations.isdisjoint(read) and join.parts.isdisjoint(needed)):
+                    stack.append((relation, join.side))
+                    new += self._classified(relation, join.on.args)
                 else:
-                    new += self._repeating(relation, side, on)
+                    new += join.repeating
             for condition in new:
                 found.setdefault((condition.effect, condition.value.digest), condition)
         return list(found.values())
+
+    def _stage(self, relation: str, over: Term) -> _Stage:
+        if over.kind == terms.SCAN:
+            inner = self.tracer.model(over.text).rows
+            return _Stage([(over.text, inner)] if inner else [])
+        tests = [part for part in over.args if part.kind == terms.CONDITION]
+        stage = _Stage([], self._classified(relation, tests))
+        for part in (_bare(part) for part in printing.row_inputs(over) if part.kind != terms.CONDITION):
+            if part.kind != terms.ATTACHED:
+                stage.inputs.append((relation, part))
+                continue
+            side, on = part.args
+            inside = list(terms.walk([side], _ungrouped_inputs))
+            scans = {each.text for each in inside if each.kind == terms.SCAN}
+            tested = (each for each, _ in terms.columns_in(*(test.args[0] for test in tests)))
+            is_tested = part.text != "LEFT JOIN" or not scans.isdisjoint(tested)
+            repeating = [] if is_tested else self._repeating(relation, side, on)
+            stage.optional.append(_Optional(side, on, scans, {each.digest for each in inside}, is_tested, repeating))
+        return stage
 
     def _classified(self, relation: str, tests: Iterable[Term]) -> list[Condition]:
         found = []
@@ -186,24 +227,20 @@ class Router:
 
     def _repeating(self, relation: str, side: Term, on: Term) -> list[Condition]:
         """A left join from a key to rows that are not one for each key."""
-        conditions, far = self._classified(relation, on.args), _scans(side)
-        joins = [each for each in conditions if _joined_columns(each.written) and _joined_columns(each.value)]
-        if len(joins) != 1 or len(conditions) > 1:
+        sides = _joined_columns(on.args[0].args[0]) if len(on.args) == 1 else []
+        if not sides:
             return []
-        join = joins[0]
-        is_far = [any(each in far for each, _ in terms.columns_in(part)) for part in join.written.args]
-        near, other = (self.plain.of(part) for part in join.written.args[:: -1 if is_far[0] else 1])
+        far = _scans(side)
+        is_first_far = any(each in far for each, _ in terms.columns_in(sides[0]))
+        near, other = (self.plain.of(part) for part in (sides[::-1] if is_first_far else sides))
+        if not plain.is_key(near) or plain.is_key(other):
+            return []
         things = {plain.thing_of(unit).digest for unit in self._units_of(side)}
-        if not plain.is_key(near) or plain.is_key(other) or things <= {plain.thing_of(other).digest}:
+        if things <= {plain.thing_of(other).digest}:
             return []
-        return [Condition(REPEATS, relation, join.clause, join.written, join.value)]
+        return [replace(join, effect=REPEATS) for join in self._classified(relation, on.args)]
 
 
-def _is_read(side: Term, relations: set[str], anchored: set[bytes]) -> bool:
-    """Whether a value comes from the optional side of a join. Another grouping of the same relation does not count."""
-
-    def ungrouped(part: Term) -> tuple[Term, ...]:
-        return () if part.kind == terms.STEP and part.text == "group" else printing.row_inputs(part)
-
-    parts = terms.walk([side], ungrouped)
-    return any(part.digest in anchored or (part.kind == terms.SCAN and part.text in relations) for part in parts)
+def _ungrouped_inputs(over: Term) -> tuple[Term, ...]:
+    """A value that reads a relation does not, for that, come from every grouping of it."""
+    return () if over.kind == terms.STEP and over.text == "group" else printing.row_inputs(over)

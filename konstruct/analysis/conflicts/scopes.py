@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from konstruct.analysis.conflicts import ideas, plain, routes
 from konstruct.analysis.conflicts.definitions import Definition
-from konstruct.analysis.conflicts.tracing import leaves
 from konstruct.core.sql import logic, terms
 from konstruct.core.sql.terms import Term
 from konstruct.semantics.words import concept, words_of
@@ -52,18 +52,17 @@ def is_narrowed(ours: Definition, theirs: Definition) -> bool:
     return any(named & (own - shared) for own, shared in pairs) or is_named_for_a_filter(ours, theirs)
 
 
-def _inputs(definition: Definition) -> list[set[str]]:
-    """The words of the sources that it measures, of the relations that it reads, and of the columns it chooses by."""
+def _inputs(definition: Definition) -> Iterator[set[str]]:
+    """The words of the sources that it measures, and of what it reads and chooses by. The cheapest come first."""
+
+    def words(texts: Iterable[str]) -> set[str]:
+        return set().union(*map(_words, texts))
+
     model = definition.router.tracer.model
-    choosing = (each.written for each in definition.conditions if each.choices)
-    return [
-        {word for text in texts for word in _words(text)}
-        for texts in (
-            [model(relation).label for relation in definition.homes],
-            [model(relation).label for relation in definition.relations_read],
-            [leaf.text for leaf in leaves(*choosing, *definition.own_tests)],
-        )
-    ]
+    yield words(model(relation).label for relation in definition.homes)
+    yield words(name for _, name in terms.columns_in(*definition.own_tests))
+    yield words(model(relation).label for relation in definition.relations_read)
+    yield words(name for each in definition.conditions if each.choices for _, name in each.columns)
 
 
 def are_twins(a: Definition, b: Definition) -> bool:

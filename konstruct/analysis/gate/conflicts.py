@@ -12,6 +12,9 @@ from konstruct.analysis.gate.results import Verdicts
 from konstruct.engine.edition import Edition
 from konstruct.engine.reading import Reading
 
+# An idea with more columns is compared only among the edited models and a term's own columns, to keep the gate quick.
+_MOST_COLUMNS = 300
+
 
 def check_conflicts(sides: Sides, old: Edition, new: Edition, edits: list[Edit], found: Verdicts) -> None:
     altered = [edit for edit in edits if edit.pair.new and (edit.change.changed or edit.differing)]
@@ -24,6 +27,10 @@ def check_conflicts(sides: Sides, old: Edition, new: Edition, edits: list[Edit],
     if shared := {idea: columns for idea, columns in groups.items() if idea in wanted and len(columns) > 1}:
         from konstruct.analysis.gate.new_conflicts import new_conflicts
 
+        edited = {edit.pair.latest.node.id for edit in altered if edit.is_edited}
+        for idea, columns in shared.items():
+            if len(columns) > _MOST_COLUMNS:
+                shared[idea] = [column for column in columns if column[0] in edited or ideas.bound_term(column)]
         found.findings += new_conflicts(sides, old, new, altered, ideas, shared)
 
 

@@ -36,13 +36,15 @@ def new_conflicts(
     change = _Change(sides, old, new, edits, ideas)
     for idea, columns in groups.items():
         group = Group(change.head, columns, by_lookups=False)
-        touched = {column for column in columns if change.reaches(column) and change.head.origin(column) == column}
-        touched = {column for column in touched if change.alters(column)}
+        touched = {column for column in columns if change.may_alter(column)}
         rivals: dict[Definition, list[Definition]] = {}
         for pair in group.pairs(touched) if touched else ():
+            if change.had_conflict(idea, group, *pair):
+                continue
+            altered = {each.column for each in pair if each.column in touched and change.alters(each)}
             # The blame goes to the column that was edited, and else to the one that no term names.
-            a, b = sorted(pair, key=partial(change.innocence, touched))
-            if not change.had_conflict(idea, group, a, b) and not _follows_the_term(group, a, b):
+            a, b = sorted(pair, key=partial(change.innocence, altered))
+            if altered and not _follows_the_term(group, a, b):
                 rivals.setdefault(a, []).append(b)
         yield from (_finding(change, a, others) for a, others in rivals.items())
 
@@ -57,6 +59,11 @@ def _model(edition: Edition, relation: str) -> Model:
         return Model(node.label, path, is_opaque=target.project.outcome(node).failure is not None)
     positions = {column.name: position for position, column in enumerate(analyses[0].columns)}
     return Model(node.label, path, positions, analyses[0].terms)
+
+
+def _stamp(edition: Edition, column: Column) -> str:
+    home = edition.directory.by_id[column[0]]
+    return edition.stamps.of(Target(home.project, home.node, column[1]))
 
 
 @dataclass
@@ -87,9 +94,6 @@ class _Change:
     def _old_groups(self) -> dict[str, list[Column]]:
         return groups_of(self.sides.old, self.ideas)
 
-    def reaches(self, column: Column) -> bool:
-        return column[0] in self._reached
-
     def _former(self, column: Column) -> Column | None:
         """The same column at the base, where its model may have had another name."""
         edit = self.by_id.get(column[0])
@@ -97,21 +101,21 @@ class _Change:
         target = self.old.directory.by_id.get(version.node.id if version else column[0])
         return (target.node.id, column[1]) if target and target.has(column[1]) else None
 
-    def alters(self, column: Column) -> bool:
-        """Whether its formula, its filters or its joins are others than at the base."""
+    def may_alter(self, column: Column) -> bool:
+        """Whether anything that it rests on has changed. No formula is unpacked to tell."""
+        if column[0] not in self._reached:
+            return False
         former = self._former(column)
+        return former is None or _stamp(self.old, former) != _stamp(self.new, column)
+
+    def alters(self, definition: Definition) -> bool:
+        """Whether its formula, its filters or its joins are others than at the base."""
+        former = self._former(definition.column)
         if former is None:
             return True
-        stamps = [
-            edition.stamps.of(Target(home.project, home.node, name))
-            for edition, (relation, name) in ((self.old, former), (self.new, column))
-            if (home := edition.directory.by_id[relation])
-        ]
-        if stamps[0] == stamps[1] or not self.head.of(column).is_computed:
-            return False
         was = self.base.of(former)
         # What could not be read at the base may have been the same there.
-        return was.is_complete and was.signature != self.head.of(column).signature
+        return was.is_complete and was.signature != definition.signature
 
     def innocence(self, touched: set[Column], definition: Definition) -> tuple[bool, bool, bool, Column]:
         column = definition.column
