@@ -31,6 +31,7 @@ konstruct build --update --no-run-dbt
 
 ```sh
 konstruct list model                  # what there is
+konstruct search lifetime value       # or find it by its words
 konstruct describe orders             # its file, columns, row conditions and tests
 konstruct impact stg_payments.amount  # the columns, tests, dashboards and terms that rest on it
 konstruct trace orders.amount         # where it comes from
@@ -58,8 +59,15 @@ konstruct english customer_ltv.lifetime_value  # the same in words
 konstruct history orders.amount                # when it changed, and who approved it
 ```
 
-Start from the approved definition, and apply its filters in any query that you write. Say so if a term is not
-approved. When an answer will be relied on, record what it rests on, and quote the citation:
+Have Konstruct write the query where it can, since it applies the required filters and joins safely. Check any that you
+write yourself:
+
+```sh
+konstruct compile "lifetime value" --by customer.first_name
+konstruct check-sql "select sum(amount) as order_amount from orders"
+```
+
+Say so if a term is not approved. When an answer will be relied on, record what it rests on, and quote the citation:
 
 ```sh
 konstruct receipt orders.amount --question "What did we sell in May?" --answer "1,672"
