@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from functools import partial
+
 from konstruct.analysis.compile import descent
 from konstruct.analysis.compile.copies import COPIED, UNSURE, Copies, Spread
 from konstruct.analysis.compile.knowledge import Knowledge
 from konstruct.analysis.compile.results import Fact, RefusedError
-from konstruct.analysis.compile.times import NOT_NUMBERS, type_of
+from konstruct.analysis.compile.times import NOT_NUMBERS, time_columns, type_of
 from konstruct.core.graph import Node
 from konstruct.core.names import cut
-from konstruct.core.sql import printing, rows, summary, terms
+from konstruct.core.sql import logic, printing, rows, summary, terms
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import Shape
 from konstruct.core.sql.totals import values
+from konstruct.core.sql.totals.keys import is_step
 from konstruct.semantics.composing import composer_of
 from konstruct.semantics.declared import DeclaredMetric
 from konstruct.semantics.ontology import nouns
 from konstruct.semantics.world import Metric
-from konstruct.semantics.world.aggregation import aggregation_of
+from konstruct.semantics.world.aggregation import aggregation_of, column_aggregation
 
 _LEVELS = frozenset(
     {"price", "balance", "rate", "ratio", "percent", "percentage", "pct", "score", "avg", "average", "median", "per"}
 )
+_PAID = frozenset({"total", "subtotal", "paid", "extended", "revenue", "sale", "gmv", "spend"})
+_STOCKS = frozenset({"balance", "mrr", "arr", "inventory", "stock", "headcount", "hand", "outstanding", "backlog"})
+_MOVEMENTS = frozenset({"new", "change", "delta", "churn", "churned", "expansion", "contraction", "transaction"})
 _DIVISIONS = ("DIV0", "DIV0NULL", "SAFE_DIVIDE", "TRY_DIVIDE")
 
 
@@ -30,6 +37,8 @@ def check_column(known: Knowledge, metric: Metric, column: Node) -> list[Fact]:
     label, relation = known.label(column.id), str(column.parent)
     formula = composer_of(known.graph).composed(column)
     additive = aggregation_of(formula).additive
+    if additive is False:
+        additive = column_aggregation(known.graph, column, partial(_without_idle_distincts, known)).additive or False
     words = {nouns.singular(word) for name in (column.name, metric.unit or "") for word in nouns.words(name)}
     words -= set(nouns.words(known.thing(relation)))  # the fee of a balance transaction is no balance
     words |= {nouns.singular(word) for word in nouns.words(column.name)[-1:]}
@@ -40,6 +49,8 @@ def check_column(known: Knowledge, metric: Metric, column: Node) -> list[Fact]:
     if additive is False or (additive is None and not metric.currency and _is_ratio(formula)):
         text = cut(" ".join(printing.to_sql(formula).split()), 200)
         raise RefusedError(f"{label} is {text}, which does not add up across rows.{advice}")
+    if additive is None and _is_paid(metric, column):
+        words.discard("price")
     if additive is None and (named := sorted(words & _LEVELS)):
         raise RefusedError(f"{label} is marked '{named[0]}' by its name or unit, so its total means nothing.{advice}")
     with summary.deep_stack():
@@ -49,6 +60,47 @@ def check_column(known: Knowledge, metric: Metric, column: Node) -> list[Fact]:
             Fact("column", f"{label} adds up", "inferred", None, ["it is no total, and has no unit that says so"])
         )
     return facts
+
+
+def check_level(known: Knowledge, metric: Metric, column: Node, grouped: Collection[str]) -> list[Fact]:
+    """A balance adds up across accounts, and not across days. `grouped` are the columns that stay apart."""
+    relation, words = str(column.parent), _words(column.name) | _words(metric.name)
+    keys = {key for unique in known.uniques(relation) for key in unique.columns}
+    dates = [each for each in time_columns(known, relation) if each.id in keys and each.id not in grouped]
+    if not dates or words.isdisjoint(_STOCKS) or not words.isdisjoint(_MOVEMENTS):
+        return []
+    reason = f"it is named as a level, and the total adds its values for every {dates[0].name} together"
+    return [Fact("column", f"{known.label(column.id)} adds up across time", "inferred", None, [reason])]
+
+
+def _words(name: str) -> set[str]:
+    return set(map(nouns.singular, nouns.words(name)))
+
+
+def _is_paid(metric: Metric, column: Node) -> bool:
+    """Whether a price is what was paid for the row: a `total_price`, or one that a term calls revenue."""
+    own, called = _words(column.name), _words(metric.name) if metric.term_id else set()
+    is_revenue = "price" not in called and not called.isdisjoint(_PAID)
+    return own.isdisjoint({"unit", "list"}) and (is_revenue or not own.isdisjoint(_PAID))
+
+
+def _without_idle_distincts(known: Knowledge, column: Node) -> terms.Term | None:
+    """Its formula, with a plain count for each distinct count of a value that no two of the counted rows share."""
+    own = composer_of(known.graph).own(column)
+    prover = descent.Joins(lambda table: [tuple(map(known.name, each.columns)) for each in known.uniques(table)])
+
+    def change(term: terms.Term) -> terms.Term:
+        if not values.is_anchored(term, "groups") or not logic.is_call(term.args[0], "COUNT"):
+            return term
+        count, groups = term.args
+        counted = [arg.args for arg in count.args if arg.text.startswith("DISTINCT")]
+        if not counted or not is_step(groups, "group"):
+            return term
+        wanted = {value.digest for value in counted[0]}
+        is_key = any({value.digest for value in proof.values} == wanted for proof in prover.prove(groups.args[0]))
+        return term.with_args([count.with_args(counted[0]), groups]) if is_key else term
+
+    return own and terms.rewrite([own], change)[0]
 
 
 def check_formula(known: Knowledge, metric: DeclaredMetric, dialect: Dialect) -> list[Fact]:

@@ -44,6 +44,8 @@ def compile_query(graph: Graph, query: OntologyQuery, dialect: str | None = None
             result = compile_formula(known, writer, metric.declared, result)
         else:
             result = compile_held(known, writer, metric, result)
+        if writer.doubts:
+            result.flags.append(f"Check that {joined(writer.doubts, 20)} means on {into} what it does on {own}.")
     return _finished(result)
 
 
@@ -84,6 +86,10 @@ def _finished(result: Compiled) -> Compiled:
     result.confidence = weakest(fact.confidence for fact in result.facts)
     inferred = [fact for fact in result.facts if fact.confidence == "inferred"]
     doubts = [f"Only inferred: {fact.kind} {fact.name} ({'; '.join(fact.evidence)})." for fact in inferred]
+    # dbt builds on when such a test fails.
+    keys = (fact for fact in result.facts if fact.kind == "key" and not fact.check)
+    lax = (fact for fact in keys if fact.evidence and all(each.endswith("only warns") for each in fact.evidence))
+    doubts += [f"{fact.name} may repeat: all that shows it unique is {fact.evidence[0]}." for fact in lax]
     result.flags = _distinct([*doubts, *result.flags])
     return result
 

@@ -79,6 +79,7 @@ def _from_column(known: Knowledge, writer: Writer, metric: Metric, column: Node,
         if not any(refusal.item in result.query.by and not refusal.link for refusal in result.refused[faults:]):
             with attempting(result, metric.name):
                 result.facts += adding.check_column(known, metric, column)
+                result.facts += adding.check_level(known, metric, column, reading.whole)
         if entity and metric.entity and metric.entity != entity.name:
             result.flags.append(
                 f"Its definition has one row per {metric.entity}, and {result.relation} per {entity.name}."

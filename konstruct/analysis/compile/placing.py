@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from konstruct.analysis.compile.carrying import carried_copy
 from konstruct.analysis.compile.knowledge import Knowledge
 from konstruct.analysis.compile.results import Fact, RefusedError
 from konstruct.analysis.compile.routes import Join, Link, Routes, Way, link_fact
+from konstruct.analysis.compile.wholeness import fuller_than
 from konstruct.core.graph import Node
 from konstruct.core.names import closest, cut, joined
 from konstruct.semantics.composing import composer_of
-from konstruct.semantics.ontology import nouns
+from konstruct.semantics.ontology import keys, nouns
 
 Name = tuple[str, ...]
 
@@ -47,8 +50,13 @@ class Placer:
         """One column for a property, and those of its key for an entity."""
         if not name:
             raise RefusedError("It names nothing.")
-        way, relation = self._follow(name[:-1])
         last = name[-1]
+        try:
+            way, relation = self._follow(name[:-1])
+        except RefusedError as refusal:
+            if len(name) == 2 and not refusal.link and (place := self._unjoined(name[0], last)):
+                return [place]
+            raise
         if len(name) > 1:
             if relation and self.known.column(relation, last):
                 return [self._in_relation(way, relation, last)]
@@ -67,6 +75,23 @@ class Placer:
         relation = str(column.parent)
         return self._in_relation(self._way_to((), relation), relation, column.name)
 
+    def carried(self, column: Node) -> Place | None:
+        """Its copy on the metric's own row."""
+        if (copy := carried_copy(self.known, self.base, column)) is None:
+            return None
+        name = f"{self.known.label(copy.id)} stands for {self.known.label(column.id)}"
+        return Place(copy.id, None, (Fact("column", name, "inferred", None, ["its lineage shows a plain copy"]),))
+
+    def _unjoined(self, word: str, name: str) -> Place | None:
+        """A property of an entity or a relation that no relationship leads to."""
+        entity, relation = self.known.ontology.entity(word), self._relation(word)
+        relations = [relation] if relation else [key.relation for key in entity.relation_keys] if entity else []
+        if any(self.known.thing(each) in self.ways for each in relations):
+            return None
+        columns = filter(None, (self.known.column(each, name) for each in relations))
+        found = set(filter(None, map(self.carried, columns)))
+        return found.pop() if len(found) == 1 else None
+
     def _bare(self, name: str) -> list[Place]:
         known = self.known
         having = [ways for ways in self.ways.values() if self._is_property(ways[0], name)]
@@ -77,9 +102,13 @@ class Placer:
             raise self._absent(name)
         # A copy on the way to a property is that property.
         nearest, *others = having
-        others = [ways for ways in others if not self._has_copy(nearest[0], ways[0], name)]
+        originals = [ways for ways in others if self._has_copy(nearest[0], ways[0], name)]
+        others = [ways for ways in others if ways not in originals]
         meant = [f"{known.thing(self.routes.end(ways[0]))}.{name}" for ways in (nearest, *others)]
         place = None if others else self._property(self._way_to((), self.routes.end(nearest[0])), name)
+        if place and place.join and originals and fuller_than(known, place.join.relation):
+            with suppress(RefusedError):
+                place = self._property(self._way_to((), self.routes.end(originals[0][0])), name)
         if entity and entity.name in self.ways and (key := self._key(self._follow((name,))[0])) != [place]:
             meant.append(f"{entity.name}.{known.name(key[0].column)}")
         if place is None or len(meant) > 1:
@@ -128,6 +157,8 @@ class Placer:
                 way = self._way_to(way, relation)
             elif entity:
                 way, relation = self._way_to(way, entity.relation_keys[0].relation), None
+            elif not way and nouns.noun(word) == keys.subject(known.graph.nodes[self.base]):
+                relation = self.base  # with no key it is no entity, and `order.status` is still plain
             else:
                 names = [*(each.name for each in known.ontology.entities), *self.ways]
                 raise self._unknown("There is no entity", word, names)

@@ -11,6 +11,8 @@ from konstruct.analysis.compile.knowledge import Knowledge
 from konstruct.analysis.compile.placing import Name, Place, Placer, name_in
 from konstruct.analysis.compile.results import Compiled, Fact, Refusal, RefusedError
 from konstruct.analysis.compile.routes import Join
+from konstruct.analysis.compile.wholeness import fuller_than
+from konstruct.core.graph import Node
 from konstruct.core.names import closest, joined
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.writing import expressions
@@ -56,7 +58,7 @@ class Reading:
         self.dated_by: str | None = None
         self._own_time = time  # the id of the column that the metric's definition dates it by
         self._aliases: dict[Join | None, str] = {None: self.names.new(known.name(relation).lower())}
-        self._whole: set[str] = set()  # the relation's own columns that are grouped by as they are
+        self.whole: set[str] = set()  # the relation's own columns that are grouped by as they are
         self.select = Select(writer.table(known.graph.nodes[relation].attrs["sql_name"], self._aliases[None]))
         self._note_grain()
 
@@ -89,7 +91,7 @@ class Reading:
 
     def row_key(self) -> Fact | None:
         """The key by which each group is a single row, if there is one."""
-        return self.known.key_fact(self.relation, self._whole)
+        return self.known.key_fact(self.relation, self.whole)
 
     def sql(self, place: Place) -> str:
         """The column as the query names it, once its joins are in the query."""
@@ -109,6 +111,15 @@ class Reading:
         self.select.joins.append((writer.table(known.graph.nodes[join.relation].attrs["sql_name"], alias), pairs))
         self.result.path.append(join.hop)
         self.result.facts += join.facts
+        near, far = join.pairs[0]
+        # A test of the reference, or lineage, may show that every row has its match.
+        is_promised = join.hop.confidence != "inferred" and join.hop.start != join.hop.end
+        is_matched = known.is_copy(near, far) or (is_promised and known.label(far) in join.hop.via)
+        if not is_matched and (fuller := fuller_than(known, join.relation)):
+            self.result.flags.append(
+                f"{known.label(join.relation)} may lack rows that {known.label(fuller[0])} has."
+                " For those, its properties are NULL."
+            )
 
     def require(self, condition: Expression, places: dict[Name, Place], what: str) -> str:
         """Adds a condition, and gives it as the query has it."""
@@ -162,12 +173,17 @@ class Reading:
             return
         for place in self.placer.place(name := name_in(item)):
             self._add_key(self.sql(self._noted(name, place)), self.known.name(place.column), place)
-            self._whole.update([] if place.join else [place.column])
+            self.whole.update([] if place.join else [place.column])
 
     def _is_column(self, grain: str) -> bool:
         """Whether a grain's word names a column that is no time, as `year` may."""
         column, dates = self.known.column(self.relation, grain), times.time_columns(self.known, self.relation)
-        if column is None or self.result.query.time or dates == [column]:
+        if (
+            column is None
+            or self.result.query.time
+            or dates == [column]
+            or times.period_of(self.known, column) == grain
+        ):
             return False
         if dates:
             choices = joined([self.known.label(column.id), *(f"{each.name}:{grain}" for each in dates)], by="or")
@@ -175,10 +191,25 @@ class Reading:
         return True
 
     def _group_by_time(self, place: Place, grain: str) -> None:
+        column = self._date_by(place)
+        times.check_grain(self.known, column, grain)
+        words = nouns.words(column.name)
+        name = "_".join(words if words[-1:] == [grain] else [*words, grain])
+        self._add_key(self.writer.period(self.sql(place), grain), name, place)
+        is_date = (times.type_of(self.known, column) or "").lower() == "date"
+        own = times.period_of(self.known, column) or ("day" if is_date else None)
+        self.whole.update([column.id] if grain == own and not place.join else [])
+
+    def _date_by(self, place: Place) -> Node:
         column, self.dated_by = self.known.graph.nodes[place.column], place.column
-        self._add_key(self.writer.period(self.sql(place), grain), "_".join([*nouns.words(column.name), grain]), place)
-        is_whole = grain == "day" and not place.join and (times.type_of(self.known, column) or "").lower() == "date"
-        self._whole.update([column.id] if is_whole else [])
+        query = self.result.query
+        is_chosen = query.time or self._own_time or any(":" in item for item in query.by)
+        if not is_chosen and times.is_extreme(self.known, column):
+            self.result.flags.append(
+                f"It is dated by {self.known.label(column.id)}, the first or last of several times."
+                f" The whole value of each {self.known.thing(self.relation)} falls on that one."
+            )
+        return column
 
     def _add_key(self, value: str, name: str, place: Place) -> None:
         thing = self.known.thing(self.known.owner(place.column))
@@ -186,8 +217,10 @@ class Reading:
 
     def _limit_time(self, since: str | None, until: str | None) -> None:
         place = self._time()
-        self.dated_by = place.column
+        column = self._date_by(place)
         bounds = [(sign, day) for sign, day in ((">=", since), ("<", until)) if day]
+        for _, day in bounds:
+            times.check_bound(self.known, column, day)
         self.select.conditions += [f"{self.sql(place)} {sign} {self.writer.day(day)}" for sign, day in bounds]
         self._note_unmatched("The time range", place)
 
@@ -197,7 +230,7 @@ class Reading:
             return self._checked_time(self._one(name_in(self.result.query.time)))
         if self._own_time in known.graph.nodes:
             return self.placer.place_column(known.graph.nodes[str(self._own_time)])
-        own = times.time_columns(known, self.relation)
+        own = times.own_times(known, self.relation)
         if len(own) == 1:
             name = f"{known.label(own[0].id)} is a date or a time"
             guess = Fact("column", name, "inferred", None, ["its name, as its type is not known"])

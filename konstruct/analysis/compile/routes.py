@@ -8,6 +8,7 @@ from functools import cached_property
 
 from konstruct.analysis.compile.knowledge import Knowledge
 from konstruct.analysis.compile.results import Fact, RefusedError
+from konstruct.analysis.compile.wholeness import fuller_than
 from konstruct.semantics.ontology import keys
 from konstruct.semantics.ontology.promises import Columns
 from konstruct.semantics.ontology.records import CONFIDENCES, weakest
@@ -148,10 +149,17 @@ class Routes:
         if not way and self.base in holders:
             return None, self.base
         after, here = self.reach(way[:-1], list(way[-1].holders)) if way else (None, self.base)
-        # The relation that the most trusted relationship leads to comes first.
-        direct = [self.known.owner(hop.pairs[0][1]) for hop in self.hops(way[-1], here)] if way else []
+        known, hops = self.known, self.hops(way[-1], here) if way else []
+        direct = [known.owner(hop.pairs[0][1]) for hop in hops]
+        promised = [there for there, hop in zip(direct, hops, strict=True) if hop.confidence != "inferred"]
+
+        def rank(holder: str) -> tuple[bool, int, int]:
+            """One that has every row comes first, and then the one that the most trusted relationship leads to."""
+            is_partial = holder not in promised and bool(fuller_than(known, holder))
+            return is_partial, [*direct, holder].index(holder), known.depth[holder]
+
         refusals = []
-        for there in sorted(holders, key=lambda holder: ([*direct, holder].index(holder), self.known.depth[holder])):
+        for there in sorted(holders, key=rank):
             try:
                 return self._step(after, here, way[-1], there) if way else self._bridge(None, here, there), there
             except RefusedError as refusal:

@@ -1,4 +1,4 @@
-"""Moves a filter into the aggregates of a formula, for a format whose metrics have no WHERE of their own."""
+"""Moves a filter into the aggregates of a formula, for a format or a dialect that has no other place for it."""
 
 from __future__ import annotations
 
@@ -38,48 +38,23 @@ def restricted(formula: Expression, *, is_filtered: bool, names_its_rows: bool) 
     return Expression(holder.this)
 
 
+def move_filter_inside(clause: exp.Filter) -> None:
+    """Puts `FILTER (WHERE ...)` in a form that every warehouse reads alike. Raises SqlError if it has none."""
+    whole = clause.this
+    value = _value_of(whole.this if isinstance(whole, exp.WithinGroup) else whole)
+    kept = exp.Literal.number(1) if isinstance(value, exp.Star) else value
+    value.replace(exp.case().when(clause.expression.this, kept))
+    clause.replace(whole)
+
+
 def _value_of(call: exp.Expr) -> exp.Expr:
     values: list[exp.Expr] = []
     if isinstance(call, exp.PercentileCont | exp.PercentileDisc) and isinstance(call.parent, exp.WithinGroup):
         values = [key.this for key in call.parent.expression.expressions]
+    elif isinstance(call, exp.PercentileCont | exp.PercentileDisc):  # DuckDB's QUANTILE_CONT(value, share)
+        values = [call.this]
     elif isinstance(call, _SKIPPING_NULLS) and call.this is not None and not call.expressions:
         values = call.this.expressions if isinstance(call.this, exp.Distinct) else [call.this]
     if len(values) != 1 or isinstance(values[0], exp.Tuple | exp.Order):
         raise SqlError(f"its rows cannot be chosen from inside {call.sql()[:60]}")
     return values[0]
-
-
-def with_standard_percentiles(formula: Expression) -> Expression:
-    """Left to itself, sqlglot writes an approximate one for Databricks, and for DuckDB one that no other reads."""
-    holder = exp.Paren(this=formula.tree.copy())
-    whole: exp.Expr
-    for call in list(holder.find_all(exp.PercentileCont, exp.PercentileDisc)):
-        if isinstance(call.parent, exp.WithinGroup):
-            whole, share, order = call.parent, call.this, call.parent.expression
-        else:  # DuckDB's QUANTILE_CONT(value, share)
-            whole, share, order = call, call.expression, exp.Order(expressions=[call.this])
-        if share is None or not share.is_number:
-            raise SqlError("the share of its percentile is not a number")
-        whole.replace(exp.Anonymous(this=f"{call.sql_name()}({share.sql()}) WITHIN GROUP ", expressions=[order]))
-    return Expression(holder.this)
-
-
-def check_translatable(formula: Expression) -> None:
-    """Raises SqlError for what Snowflake or Databricks would accept, and give another number for."""
-
-    def has_fraction(side: exp.Expr) -> bool:
-        side = side.unnest()
-        if isinstance(side, exp.Mul | exp.Add | exp.Sub | exp.Div):
-            return has_fraction(side.left) or has_fraction(side.right)
-        if isinstance(side, exp.Sum | exp.Nullif | exp.Coalesce):
-            return has_fraction(side.this)
-        return (
-            side.to.is_type(*exp.DataType.REAL_TYPES)
-            if isinstance(side, exp.Cast)
-            else side.is_number and not side.is_int
-        )
-
-    if any(each.args.get("typed") and not has_fraction(each) for each in formula.tree.find_all(exp.Div)):
-        raise SqlError("its division may drop a remainder in the project's warehouse, and would not here")
-    if any(type(each) is exp.Quantile for each in formula.tree.walk()):
-        raise SqlError("warehouses differ on whether its quantile interpolates; use PERCENTILE_CONT or PERCENTILE_DISC")

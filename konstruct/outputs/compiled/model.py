@@ -8,12 +8,12 @@ from konstruct.analysis.compile.readings import Names
 from konstruct.analysis.compile.results import RefusedError
 from konstruct.analysis.compile.routes import Join, Routes
 from konstruct.analysis.compile.routes import Link as Reference
+from konstruct.analysis.compile.wholeness import has_every_row
 from konstruct.core.graph import Graph, Node, business
 from konstruct.core.sql.dialects import dialect_named
 from konstruct.core.sql.writing.writer import Writer
 from konstruct.outputs.compiled.measures import count_of, home_of, measure_of
 from konstruct.outputs.compiled.records import Field, Link, Measure, Model, Table, identifier
-from konstruct.outputs.compiled.wholeness import has_every_row
 from konstruct.outputs.exporting import ExportError, exportable_ontology, project_name
 from konstruct.semantics.ontology import nouns
 from konstruct.semantics.world.metrics import all_metrics, defined_metrics, dialect_of

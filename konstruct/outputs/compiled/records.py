@@ -87,12 +87,11 @@ class Total:
         def spelt(places: dict[Name, Place]) -> dict[Name, str]:
             return {name: spell(place) for name, place in places.items()}
 
-        tests = [writer.condition(portable(test, writer), spelt(places)) for test, places in self.conditions]
+        tests = [writer.condition(test, spelt(places)) for test, places in self.conditions]
         is_tied = any(not place.join for _, places in self.conditions for place in places.values())
         formula = restricting.restricted(
-            portable(self.formula[0], writer), is_filtered=bool(tests), names_its_rows=bool(one) and not is_tied
+            self.formula[0], is_filtered=bool(tests), names_its_rows=bool(one) and not is_tied
         )
-        formula = restricting.with_standard_percentiles(formula)
         names = spelt(self.formula[1]) | {restricting.FILTER: " AND ".join(tests)}
         return writer.value(
             formula, names | ({restricting.ONE: one()} if one and restricting.ONE in formula.names else {})
@@ -131,7 +130,7 @@ class Measure:
             if isinstance(part, Total):
                 return of_total(part)
             inputs = {name: f"({text(other)})" for name, other in part.inputs.items()}
-            return writer.value(portable(part.formula, writer), inputs)
+            return writer.value(part.formula, inputs)
 
         return text(self.value)
 
@@ -144,12 +143,6 @@ class Measure:
         if others:
             raise RefusedError("It combines totals of several tables, and one query over them would repeat rows.")
         return first
-
-
-def portable(expression: Expression, writer: Writer) -> Expression:
-    if writer.into != writer.own.parser:
-        restricting.check_translatable(expression)
-    return expression
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.sql import rows, terms, vocabulary
 from konstruct.core.sql.terms import Term
+from konstruct.core.sql.totals import values
 from konstruct.semantics.composing import composer_of
 
 _NAMES = {"SUM": "sum", "TRY_SUM": "sum", "AVG": "average", "MEAN": "average", "TRY_AVG": "average"}
@@ -15,6 +16,8 @@ _NAMES |= dict.fromkeys(("COUNT", "COUNT_IF", "COUNTIF", "COUNT_STAR", "APPROX_C
 # A total that is rounded or cast is still taken for one.
 _KEEPING = ("ROUND", "ZEROIFNULL")
 _KEEPING_FORMS = ("CAST({}", "TRY_CAST({}", "-{}", "{} FILTER")
+_TESTS = ("=", "<>", "<", "<=", ">", ">=", "AND", "OR", "NOT", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
+_TEST_FORMS = ("{} IS ", "{} IN ", "{} NOT ", "{} BETWEEN ", "{} LIKE ", "{} ILIKE ")
 
 
 class Aggregation(NamedTuple):
@@ -26,27 +29,54 @@ _NONE = Aggregation(None, None)
 _OTHER = Aggregation(None, False)
 
 
+class _Reading(NamedTuple):
+    whole: Aggregation
+    added: Aggregation  # inside a SUM, where a test only chooses rows, even if it is a test of a total or a rank
+
+
 def aggregation_of(formula: Term, of_column: Callable[[Term], Aggregation] = lambda column: _NONE) -> Aggregation:
-    """Of a composed formula, or of one whose columns `of_column` knows. Both parts are None if nothing aggregates."""
-    done: dict[bytes, Aggregation] = {}
+    """Of a composed formula, or of one whose columns `of_column` knows. Both parts are None if no value aggregates."""
+    return _read(formula, lambda column: _Reading(of_column(column), of_column(column))).whole
+
+
+def _read(formula: Term, of_column: Callable[[Term], _Reading]) -> _Reading:
+    done: dict[bytes, _Reading] = {}
     for term in terms.walk([formula], terms.value_args):
         args = [done[arg.digest] for arg in terms.value_args(term)]
-        done[term.digest] = of_column(term) if term.kind == terms.COLUMN else _one(term, args)
+        done[term.digest] = of_column(term) if term.kind == terms.COLUMN else _both(term, args)
     return done[formula.digest]
 
 
-def column_aggregation(graph: Graph, column: Node) -> Aggregation:
-    """From its own formula and its inputs' aggregations, so that all of a graph's cost no more than its size."""
-    composer = composer_of(graph)
-    done: dict[str, Aggregation] = graph.indexed("aggregations", lambda _: {})
+def _both(term: Term, args: list[_Reading]) -> _Reading:
+    if _is_test(term):
+        return _Reading(_one(term, [arg.whole for arg in args]), _NONE)
+    parts = [arg.added for arg in args]
+    if values.is_case(term):
+        parts[:-1:2] = [_NONE] * len(parts[:-1:2])
+    added = _one(term, parts)
+    is_as_added = added == _NONE or (term.kind == terms.CALL and vocabulary.is_aggregate(term.text))
+    return _Reading(added if is_as_added else _one(term, [arg.whole for arg in args]), added)
 
-    def of_input(leaf: Term) -> Aggregation:
-        return done.get(column_id(leaf.args[0].text, leaf.text), _NONE)
+
+def _is_test(term: Term) -> bool:
+    return values.is_operator(term, *_TESTS) or (term.kind == terms.FORM and term.text.startswith(_TEST_FORMS))
+
+
+def column_aggregation(graph: Graph, column: Node, own_of: Callable[[Node], Term | None] | None = None) -> Aggregation:
+    """From its own formula and its inputs' aggregations, so that all of a graph's cost no more than its size.
+
+    `own_of` gives each column's formula in place of the one that it has.
+    """
+    composer = composer_of(graph)
+    done: dict[str, _Reading] = {} if own_of else graph.indexed("aggregations", lambda _: {})
+
+    def of_input(leaf: Term) -> _Reading:
+        return done.get(column_id(leaf.args[0].text, leaf.text), _Reading(_NONE, _NONE))
 
     for node in composer.inputs_first(column, done):
-        own = composer.own(node)
-        done[node.id] = _NONE if own is None else aggregation_of(own, of_input)
-    return done[column.id]
+        own = (own_of or composer.own)(node)
+        done[node.id] = _Reading(_NONE, _NONE) if own is None else _read(own, of_input)
+    return done[column.id].whole
 
 
 def _one(term: Term, args: list[Aggregation]) -> Aggregation:
@@ -58,7 +88,7 @@ def _one(term: Term, args: list[Aggregation]) -> Aggregation:
         return Aggregation(name, name in ("sum", "count") and not is_distinct)
     if all(arg == _NONE for arg in args):
         return _OTHER if term.kind == terms.FORM and term.text.startswith("{} OVER") else _NONE
-    if term.kind == terms.FORM and term.text.startswith("CASE WHEN") and all(test == _NONE for test in args[:-1:2]):
+    if values.is_case(term) and all(test == _NONE for test in args[:-1:2]):
         # Choosing a total or nothing, by something that is no total, adds up as COALESCE does.
         results = [*range(1, len(args), 2), *([len(args) - 1] if len(args) % 2 else [])]
         return _one(Term(terms.CALL, "COALESCE", tuple(term.args[n] for n in results)), [args[n] for n in results])

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from konstruct.core.graph import Graph, Node
+from konstruct.core.sql.totals import values
+from konstruct.semantics.composing import composer_of
 from konstruct.semantics.declared import PACK
 from konstruct.semantics.ontology import Entity, MeasureColumn, Ontology, nouns
 from konstruct.semantics.ontology.measures import measure_column
@@ -23,6 +25,8 @@ _NOT_NUMBERS = frozenset(
     {"id", "key", "code", "name", "type", "status", "date", "at", "time", "flag", "currency", "description", "reason"}
     | {"category", "method", "unit", "url", "text", "label", "on", "by", "source"}
 )
+_THINGS = frozenset({"transaction", "account", "plan", "center", "centre", "tier", "band", "class", "rep", "channel"})
+_TIME_UNITS = frozenset({"ms", "millisecond", "sec", "second", "min", "minute", "hour", "day", "week", "month", "year"})
 _PLAIN_TOTAL = re.compile(r"SUM\(\w+\)", re.I)
 _NUMBER_TYPE = re.compile(r"int(?!erval)|numeric|number|decimal|float|double|real|money", re.I)
 
@@ -100,7 +104,7 @@ def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
     kind, label = column_aggregation(graph, column), graph.label(column)
     if kind.name:
         source, evidence = "aggregate", f"{label} is a {kind.name} for each {entity.name}"
-    elif (FLOWS | _LEVELS).intersection(words):
+    elif (FLOWS | _LEVELS).intersection(words) and (column.data_type or _seems_a_number(graph, column, words)):
         source, evidence = "measure column", f"{label} is named as a measure"
         kind = Aggregation(None, True) if kind.additive is None and _LEVELS.isdisjoint(words) else kind
     else:
@@ -111,6 +115,20 @@ def _of_column(graph: Graph, entity: Entity, column: Node) -> Metric | None:
     metric.columns, metric.definition = [_named_only(graph, column)], column.description
     metric.path = graph.nodes[str(column.parent)].path
     return metric
+
+
+def _seems_a_number(graph: Graph, column: Node, words: list[str]) -> bool:
+    """For a column of unknown type. A `duration` may be 'forever', `paid` true, and `balance_transaction` an id."""
+    own = composer_of(graph).own(column)
+    if own is not None and (cast := values.cast_type(own)):
+        return bool(_NUMBER_TYPE.search(cast))
+    if own is not None and values.is_operator(own, "+", "-", "*", "/"):
+        return True
+    if own is not None and values.is_case(own) and any(part.text.startswith("'") for part in values.results(own)):
+        return False
+    if "is" in words or words in (["paid"], ["sale"]) or (words[-1] not in FLOWS | _LEVELS and words[-1] in _THINGS):
+        return False
+    return (FLOWS | _LEVELS).intersection(words) != {"duration"} or not _TIME_UNITS.isdisjoint(words)
 
 
 def _count_of(graph: Graph, entity: Entity) -> Metric:

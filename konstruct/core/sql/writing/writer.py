@@ -15,6 +15,7 @@ from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.writing import periods
 from konstruct.core.sql.writing.expressions import Expression, Name, references
+from konstruct.core.sql.writing.translating import Translator
 
 _PLAIN = re.compile(r"[a-z][a-z0-9_]*")
 # Reserved somewhere, and no keyword to sqlglot's tokenizer.
@@ -51,6 +52,12 @@ class Writer:
         self.own, self.into = own, into
         self._target = sqlglot.Dialect.get_or_raise(into)
         self._reserved = self._target.generator_class.RESERVED_KEYWORDS
+        self._translator = Translator(own.parser, into, self._sql)
+
+    @property
+    def doubts(self) -> list[str]:
+        """The functions and operators written so far that may not mean in `into` what they do in `own`."""
+        return sorted(set(self._translator.doubts))
 
     def name(self, name: str) -> str:
         """A column or an alias, as the graph spells it."""
@@ -87,7 +94,7 @@ class Writer:
 
     def value(self, expression: Expression, names: Mapping[Name, str]) -> str:
         """With each name replaced by SQL that needs no brackets. Raises SqlError if the dialect cannot say it."""
-        return self._sql(_filled(exp.Paren(this=expression.tree.copy()), names).this)
+        return self._sql(self._filled(exp.Paren(this=expression.tree.copy()), names).this)
 
     def operand(self, expression: Expression, names: Mapping[Name, str]) -> str:
         text = self.value(expression, names)
@@ -95,7 +102,7 @@ class Writer:
 
     def condition(self, expression: Expression, names: Mapping[Name, str]) -> str:
         """One that may stand beside others in an AND."""
-        where = _filled(exp.Where(this=expression.tree.copy()), names)
+        where = self._filled(exp.Where(this=expression.tree.copy()), names)
         text = self._sql(where).strip().removeprefix("WHERE ")
         is_tight = isinstance(expression.tree, exp.Predicate | exp.Not | exp.Column)
         return text if is_tight else f"({text})"
@@ -132,9 +139,10 @@ class Writer:
         except (SqlglotError, ValueError) as error:
             raise SqlError(f"it cannot be put into {self.into}'s SQL: {str(error).splitlines()[0]}") from None
 
-
-def _filled(holder: exp.Expr, names: Mapping[Name, str]) -> exp.Expr:
-    for node, name in references(holder):
-        # A column still, so that a dialect with no booleans compares it with 0.
-        node.replace(exp.Column(this=exp.Var(this=names[name])))
-    return holder
+    def _filled(self, holder: exp.Expr, names: Mapping[Name, str]) -> exp.Expr:
+        for node, name in references(holder):
+            # A column still, so that a dialect with no booleans compares it with 0.
+            node.replace(exp.Column(this=exp.Var(this=names[name])))
+        with summary.deep_stack():
+            self._translator.translate(holder)
+        return holder

@@ -19,6 +19,16 @@ def has_every_row(known: Knowledge, relation: str, of: str) -> bool:
     return any(all(any(known.is_copy(key, c.id) for c in known.columns(each)) for key in own) for each in chain)
 
 
+def fuller_than(known: Knowledge, relation: str) -> list[str]:
+    """The relations of its entity that it is made from, and some of whose rows it may have lost."""
+    if relation not in known.keys:
+        return []
+    own = known.keys[relation].columns[0]
+    others = (other for other in known.family(relation) if other != relation)
+    above = (other for other in others if any(known.is_copy(own, key) for key in known.keys[other].columns))
+    return [other for other in above if not has_every_row(known, relation, other)]
+
+
 def _kept_whole(known: Knowledge, relation: str) -> str | None:
     """The relation that this one selects from, with no filter and no join but left ones."""
     formulas = composer_of(known.graph).formulas_of(known.graph.nodes[relation])
