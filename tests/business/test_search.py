@@ -5,6 +5,7 @@ import pytest
 from konstruct import Graph, Node, QueryError, SearchResult
 from konstruct.analysis import search as keyword
 from konstruct.analysis import semantic
+from konstruct.semantics.declared import DBT, Declared, DeclaredMetric
 
 MODES = pytest.mark.parametrize("search", [keyword.search, semantic.search], ids=["keyword", "semantic"])
 
@@ -200,3 +201,15 @@ def test_the_command_line(shop, project):
     assert (found["query"], [item["label"] for item in found["results"]]) == ("order amount", ["orders.amount"])
     assert "Nothing matches 'xyzzy'" in shop.cli("search", "xyzzy").stdout
     assert "stg_orders" in shop.cli("similar", "orders").stdout
+
+
+def test_a_declared_metric_names_its_column(repo):
+    repo.models(
+        orders="select fee as price, fee as tax_paid, member_id as ordered_at, loan_id as opened_date from @loans"
+    )
+    graph = repo.graph()
+    metric = DeclaredMetric("revenue", DBT, relation="model.p.orders", columns=["model.p.orders#price"])
+    Declared(metrics=[metric]).keep_in(graph)
+    for find in (keyword.search, semantic.search):
+        assert find(graph, "revenue").results[0].label == "orders.price"
+    assert semantic.search(graph, "order date").results[0].label == "orders.ordered_at"

@@ -12,6 +12,7 @@ from konstruct.analysis.search.ranking import Evidence, Finding
 from konstruct.analysis.search.results import SearchResult
 from konstruct.analysis.search.text import meant_by, names_of, plain, spelling, telling, tokens
 from konstruct.core.graph import Graph
+from konstruct.semantics.declared import PACK, declared_in
 from konstruct.semantics.words import IRREGULAR
 
 
@@ -33,7 +34,18 @@ class Texts:
                 texts.owners[owner.name].append(place)
             if node.description:
                 texts.descriptions[node.description].append(place)
+        texts._add_metrics(graph)
         return texts
+
+    def _add_metrics(self, graph: Graph) -> None:
+        """A declared metric is no node. Its name is one more name of its only column, or else describes its inputs."""
+        metrics = [each for each in declared_in(graph).metrics if each.source != PACK and not each.is_part]
+        places = {node: place for place, node in enumerate(graph.nodes)} if metrics else {}
+        for metric in metrics:
+            held = [places[node] for node in metric.columns or [str(metric.relation)] if node in places]
+            texts = self.names if len(metric.columns) == 1 else self.descriptions
+            for name in (metric.name, *metric.synonyms):
+                texts[name] += [place for place in held if place not in texts[name]]
 
     @cached_property
     def folded(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ from konstruct.analysis.search.ranking import in_name, nodes_of
 from konstruct.analysis.search.text import names_of, spelling, telling, tokens
 from konstruct.analysis.semantic.senses import senses
 from konstruct.core.graph import RELATION_KINDS, Graph, Node
-from konstruct.semantics.declared import declared_in
+from konstruct.semantics.declared import PACK, declared_in
 from konstruct.semantics.words import singular
 
 # Features, their strength from 0 to 1, and the places of the nodes that have them.
@@ -111,6 +111,8 @@ def initials(words: Sequence[str]) -> str:
 def _names(sources: Sources) -> Entries:
     for name, places in sources.texts.names.items():
         if found := senses(name):
+            # `ordered_at` is the order's date.
+            found = (*found, *senses("date")) if name.lower().endswith(("_at", "_on")) else found
             yield found, in_name(len(found)), places
 
 
@@ -231,10 +233,12 @@ def ingredients(graph: Graph) -> dict[str, object]:
     """All that the parts read. A part is out of date once one of its own differs."""
     nodes = nodes_of(graph)
     others = [node for node in nodes if node.kind != "column"]
+    metrics = declared_in(graph).metrics
+    called = [(m.name, m.synonyms, m.columns, m.relation) for m in metrics if m.source != PACK and not m.is_part]
     return {
-        "names": (list(graph.nodes), [node.name for node in nodes], [(n.kind, names_of(n)) for n in others]),
+        "names": (list(graph.nodes), [node.name for node in nodes], [(n.kind, names_of(n)) for n in others], called),
         "descriptions": [node.description for node in nodes],
         "formulas": list(map(_formula_of, nodes)),
         "edges": [edge for edge in graph.edges if edge.kind != "contains"],
-        "metrics": declared_in(graph).metrics,
+        "metrics": metrics,
     }
