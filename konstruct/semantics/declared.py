@@ -47,11 +47,15 @@ class DeclaredMetric:
     conditions: list[str] = field(default_factory=list)  # the same as SQL over `relation.column`, by label
     # With `inputs` it has no conditions of its own: each input already has them.
     time: str | None = None  # the id of the column that dates it
+    computed_time: str | None = None  # or the SQL that does, over its relation's bare columns
     additive: bool | None = None  # where its definition says so
     unit: str | None = None
     unsupported: str | None = None  # why no query can be written for it, as for a cumulative metric
     written: str | None = None  # its formula as its file has it, where that differs from `expression`
     is_part: bool = False  # it is only there for another's `inputs` to name, and is not listed
+    # One with no SQL is compared by these: all that it says of itself, and what it uses that does have SQL.
+    in_words: str | None = None
+    uses: list[DeclaredMetric] = field(default_factory=list)
 
 
 @dataclass

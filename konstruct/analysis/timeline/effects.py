@@ -10,16 +10,16 @@ from konstruct.analysis.effect.running import OpenBench, from_files_alone, hide,
 from konstruct.analysis.effect.versions import Version, Versions
 from konstruct.analysis.effect.wording import movement, number
 from konstruct.analysis.history.steps import Past
+from konstruct.analysis.timeline.catalogue import Catalogue
 from konstruct.analysis.timeline.formulas import Formulas
 from konstruct.analysis.timeline.results import Timeline
 from konstruct.core.sql import terms
 from konstruct.engine.edition import Edition
-from konstruct.engine.graphing import graph_of
 from konstruct.engine.naming import Target
 from konstruct.engine.sensitive.hiding import MASK
 from konstruct.sandbox import quote
 from konstruct.sandbox.bench import Bench
-from konstruct.semantics.declared import DeclaredMetric, declared_in
+from konstruct.semantics.declared import DeclaredMetric
 from konstruct.semantics.world_facts import WorldChange
 from konstruct.semantics.world_facts.records import Facts
 
@@ -91,7 +91,7 @@ class _Run:
     commits: tuple[str | None, str]
     versions: Versions
     _wholes: dict[object, Effect] = field(default_factory=dict)
-    _declared: dict[Edition, dict[str, DeclaredMetric]] = field(default_factory=dict)
+    _declared: dict[Edition, Catalogue] = field(default_factory=dict)
 
     @property
     def _editions(self) -> tuple[Edition, Edition]:
@@ -141,9 +141,8 @@ class _Run:
 
     def _declared_in(self, edition: Edition, facts: Facts) -> DeclaredMetric | None:
         if edition not in self._declared:
-            graph = graph_of(edition.reading, edition.workspace.shown, terms=edition.glossary.terms)
-            self._declared[edition] = {metric.name: metric for metric in declared_in(graph).metrics}
-        return self._declared[edition].get(facts.get("name", ""))
+            self._declared[edition] = Catalogue.of(edition)
+        return self._declared[edition].with_facts(facts)
 
     def _value(self, sides: list[tuple[Target, str, list[str], list[Target]]]) -> Effect:
         """Each side is a relation, an aggregate, conditions, and the columns that the aggregate reads."""

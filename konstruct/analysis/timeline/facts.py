@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 
+from konstruct.analysis.timeline.catalogue import Catalogue
 from konstruct.analysis.timeline.formulas import Formula, Formulas, outline, rows_digest
 from konstruct.analysis.timeline.gaps import broken_because, unparsed_files
 from konstruct.core.graph import Graph, Node, business
 from konstruct.core.memo import digest
+from konstruct.core.names import joined
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.terms import STAR
 from konstruct.engine.cache import code_version
@@ -16,7 +19,7 @@ from konstruct.engine.edition import Edition
 from konstruct.engine.graphing import graph_of
 from konstruct.engine.meaning.ancestry import checksum, is_unread
 from konstruct.engine.naming import Target
-from konstruct.semantics.declared import DeclaredMetric, declared_in
+from konstruct.semantics.declared import DeclaredMetric
 from konstruct.semantics.ontology import Entity, Relationship, ontology_of
 from konstruct.semantics.ontology.records import CONFIDENCES
 from konstruct.semantics.term import Owner, one_line, plain_sql
@@ -78,8 +81,8 @@ class _Survey:
         return {}
 
     @cached_property
-    def _declared(self) -> dict[str, DeclaredMetric]:
-        return {metric.name: metric for metric in declared_in(self.graph).metrics}
+    def _declared(self) -> Catalogue:
+        return Catalogue(self.graph)
 
     def add_relation(self, node: Node, relation: Target) -> None:
         graph, edition, label = self.graph, self.edition, self.graph.label(node)
@@ -165,7 +168,9 @@ class _Survey:
             }
 
     def add_metric(self, metric: Metric) -> None:
-        name = f"{metric.name} ({metric.source})" if metric.name in self.world.metrics else metric.name
+        numbered = (f"{metric.name} ({metric.source}, {number})" for number in count(2))
+        names = chain([metric.name, f"{metric.name} ({metric.source})"], numbered)
+        name = next(name for name in names if name not in self.world.metrics)
         ids = [column.id for column in metric.columns if column.id]
         if metric.term_id:
             written = [t.id for term, bound in self.edition.bindings if term.name == metric.name for t in bound.targets]
@@ -191,11 +196,22 @@ class _Survey:
             labels = self._hold_rows(list(map(self.graph.label, whole)))
             facts |= {"columns": facts["columns"] + labels, "relations": sorted({*facts["relations"], *labels})}
             ids += [node.id for node in whole]
-        if metric.declared and len(metric.declared.conditions) >= len(metric.filters):
-            facts["filters"] = metric.declared.conditions
-        read = zip(facts["filters"], self.formulas.filters(facts["filters"], ids), strict=False)
-        meant = {outline(self.formulas.composed(term)) if term else plain_sql(text) for text, term in read}
-        facts.setdefault("digests", {})["filters"] = sorted(meant)
+        if metric.declared:
+            as_sql = next((each.conditions for each in (metric.declared, *metric.declared.uses) if each.conditions), [])
+            facts["filters"] = as_sql if len(as_sql) >= len(metric.filters) else metric.filters
+        self._add_filters(facts, ids)
+
+    def _add_filters(self, facts: Facts, homes: list[str]) -> None:
+        """What each means, and the rows that its columns are computed over, which may be another relation's."""
+        rows: dict[str, str] = {}
+        relations = set(facts.get("rests_on", []))
+        for text, term in zip(facts["filters"], self.formulas.filters(facts["filters"], homes), strict=False):
+            read = self.formulas.read_by(term) if term else []
+            meant = outline(self.formulas.composed(term)) if term else plain_sql(text)
+            rows[meant] = digest(sorted({rows_digest(self.formulas.of(target)) for target in read}))
+            relations.update(self.graph.label(self.graph.nodes[target.node.id]) for target in read)
+        facts.setdefault("digests", {}).update(filters=sorted(rows), filter_rows=rows)
+        facts["rests_on"] = sorted(relations)
 
     def _hold_rows(self, relations: list[str]) -> list[str]:
         """For a metric that has rows and no formula: an entity's count, or a term that is bound to a relation."""
@@ -210,6 +226,13 @@ class _Survey:
         self._hold(label, home, None, _of_formula(formula, formula.value.digest))
         self.world.texts[self.world.digests[label]] = printing.to_sql(formula.value)
         facts |= {"holders": [label], "relations": sorted({*facts["relations"], home} - {""}), "name": declared.name}
-        if declared.time in self.graph.nodes:
-            facts["time"] = self.graph.label(self.graph.nodes[declared.time])
-            facts["digests"] = {"time": self._formula_digests([declared.time])}
+        facts["path"], parts = declared.path, self._declared.parts_of(declared)
+        if times := [(part, time) for part in parts if (time := self.formulas.time_of(part))]:
+            shown = {part.computed_time or self.graph.label(self.graph.nodes[str(part.time)]) for part, _ in times}
+            facts["time"] = joined(sorted(shown))
+            facts["digests"] = {"time": digest(sorted({outline(time) for _, time in times}))}
+        # Whether its rows can be told also depends on the relations that its inputs count, or are filtered by.
+        conditions = self.formulas.filters([text for part in parts for text in part.conditions], [])
+        read = {target.node.id for term in conditions if term for target in self.formulas.read_by(term)}
+        read.update(part.relation for part in parts if part.relation)
+        facts["rests_on"] = sorted(self.graph.label(self.graph.nodes[key]) for key in read if key in self.graph.nodes)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from konstruct.analysis.timeline.catalogue import Catalogue
 from konstruct.core.memo import digest
 from konstruct.core.sql import terms
 from konstruct.core.sql.records import Shape, SqlError
@@ -61,27 +63,48 @@ class Formulas:
 
         return terms.rewrite([term], substitute)[0]
 
-    def of_declared(
-        self, metric: DeclaredMetric, others: Mapping[str, DeclaredMetric], path: tuple[str, ...] = ()
-    ) -> Formula:
-        """One that no SQL can be written for goes by its text and by the columns that it reads."""
+    def read_by(self, condition: Term) -> list[Target]:
+        owners = ((self.edition.directory.by_id.get(key), name) for key, name in terms.columns_in(condition))
+        return [Target(owner.project, owner.node, name) for owner, name in owners if owner]
+
+    def of_declared(self, metric: DeclaredMetric, others: Catalogue, path: tuple[str, ...] = ()) -> Formula:
+        """One that no SQL can be written for goes by its words, and by what it uses."""
         directory = self.edition.directory
-        named = [name for name in metric.inputs.items() if name[1] in others and name[1] not in path]
-        inputs = {own.lower(): self.of_declared(others[name], others, (*path, name)) for own, name in named}
-        read = [self.of(target) for key in metric.columns for target in directory.resolve(key)]
+        inputs = {
+            own.lower(): self.of_declared(used, others, (*path, used.name))
+            for own, used in others.inputs_of(metric).items()
+            if used.name not in path
+        }
+        # Only as an input does it have its conditions among its rows. Otherwise they are its required filters.
+        uses = [self.of_declared(used, others, path) for used in metric.uses]
+        read = uses or [self.of(target) for key in metric.columns for target in directory.resolve(key)]
         home = directory.by_id.get(metric.relation or "")
         value = self._expression(metric, home)
         if value is None:
-            text = Term(terms.LITERAL, business.plain_sql(metric.written or metric.expression or ""))
-            value = terms.form("{} of {}", text, terms.set_of(each.value for each in (*read, *inputs.values())))
+            words = metric.in_words or metric.written or metric.expression or ""
+            parts = [each.value for each in (*read, *inputs.values())]
+            value = terms.form(
+                "{}" + ", computed from " * bool(parts) + " and ".join(["{}"] * len(parts)), _words(words), *parts
+            )
         else:
             value = self.composed(value, {own: each.value for own, each in inputs.items()} if metric.inputs else None)
         rows = [self.of(home).rows] if home else [each.rows for each in (*inputs.values(), *read)]
-        # An input's own conditions are among this metric's rows. This one's are its required filters.
-        conditions = self.filters(metric.conditions, []) if path else []
-        kept = [Term(terms.CONDITION, "", (self.composed(each),), "WHERE") for each in conditions if each]
-        over = terms.set_of([*rows, *kept])
+        rows += [each.rows for each in uses]
+        kept = [_words(text) for text in metric.filters] if path and metric.unsupported else []
+        for condition in filter(None, self.filters(metric.conditions, []) if path else []):
+            kept.append(self.composed(condition))
+            rows += [self.of(target).rows for target in self.read_by(condition)]
+        over = terms.set_of([*rows, *(Term(terms.CONDITION, "", (each,), "WHERE") for each in kept)])
         return Formula(terms.anchored("rows", value, over), over)
+
+    def time_of(self, metric: DeclaredMetric) -> Term | None:
+        """What dates its own rows."""
+        directory = self.edition.directory
+        for target in directory.resolve(metric.time) if metric.time else []:
+            return self.of(target).value
+        as_metric = replace(metric, expression=metric.computed_time, unsupported=None)
+        value = self._expression(as_metric, directory.by_id.get(metric.relation or ""))
+        return self.composed(value) if value else None
 
     def _expression(self, metric: DeclaredMetric, home: Target | None) -> Term | None:
         from konstruct.core.sql import summary  # it loads the parser
@@ -94,6 +117,10 @@ class Formulas:
                 # Its own anchors name the relation, and not what the relation means.
                 return terms.rewrite(terms.unpack(analysis.terms)[:1], _unanchored)[0]
         return None
+
+
+def _words(text: str) -> Term:
+    return Term(terms.LITERAL, re.sub(r" (?=[(),])|(?<=\() ", "", business.plain_sql(text)))
 
 
 def _unanchored(term: Term) -> Term:

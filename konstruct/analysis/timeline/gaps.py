@@ -100,7 +100,7 @@ class Doubt:
         own = {label for facts in sides for label in facts.get("relations", [])}
         if fact == "filters" or not own:
             return bool(self._below)
-        if not own.isdisjoint(self._below):
+        if not self._below.isdisjoint(own.union(*(facts.get("rests_on", []) for facts in sides))):
             return True
         return not own.isdisjoint(self._above) and self._rests_on_keys(change, fact)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from konstruct.analysis.english import Wording
+from konstruct.analysis.timeline.catalogue import Catalogue
 from konstruct.analysis.timeline.formulas import Formula, Formulas, outline
 from konstruct.analysis.timeline.worlds import Worlds
 from konstruct.core.memo import digest
@@ -15,11 +16,9 @@ from konstruct.core.sql import printing, terms
 from konstruct.core.sql.conditions import Condition
 from konstruct.core.sql.terms import Term
 from konstruct.engine.edition import Edition
-from konstruct.engine.graphing import graph_of
 from konstruct.engine.meaning.ancestry import cones_by_id, row_settings
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.models import analyses_of
-from konstruct.semantics.declared import DeclaredMetric, declared_in
 from konstruct.semantics.world_facts import WorldChange
 from konstruct.semantics.world_facts.records import Facts
 from konstruct.semantics.world_facts.wording import READS
@@ -40,10 +39,20 @@ class Side:
         return Formulas(Edition.of(edition.reader, edition.reading))
 
     @cached_property
-    def declared(self) -> dict[str, DeclaredMetric]:
-        edition = self.formulas.edition
-        graph = graph_of(edition.reading, edition.workspace.shown, terms=edition.glossary.terms)
-        return {metric.name: metric for metric in declared_in(graph).metrics}
+    def declared(self) -> Catalogue:
+        return Catalogue.of(self.formulas.edition)
+
+    def filtered_by(self, facts: Facts) -> dict[str, list[Target]]:
+        """The columns that each required filter reads, by what it means."""
+        read = self.formulas.filters(facts.get("filters") or [], facts.get("columns", []))
+        return {outline(self.formulas.composed(term)): self.formulas.read_by(term) for term in read if term}
+
+    def has_no_sql(self, facts: Facts) -> bool:
+        return "name" in facts and (metric := self.declared.with_facts(facts)) is not None and bool(metric.unsupported)
+
+    def with_rows_of(self, formula: Formula, targets: list[Target]) -> Formula:
+        more = (part for target in targets for part in self.formulas.of(target))
+        return formula._replace(rows=terms.set_of([formula.rows, *more]))
 
     def relation(self, label: str) -> Target | None:
         found = self.worlds.at(self.sha).relations.get(label)
@@ -56,8 +65,8 @@ class Side:
         return [replace(relation, column=each.column) for each in own if (relation := self.relation(each.relation))]
 
     def formula(self, facts: Facts, label: str) -> Formula:
-        if "name" in facts:
-            return self.formulas.of_declared(self.declared[facts["name"]], self.declared)
+        if "name" in facts and (metric := self.declared.with_facts(facts)):
+            return self.formulas.of_declared(metric, self.declared)
         return self.formulas.of(self.targets(facts, label)[0])
 
 
@@ -92,10 +101,15 @@ def _phrases(change: WorldChange, old: Side, new: Side) -> _Phrases:
         if "formula" in change.fields:
             wording, (first, second) = Wording(each.value for each in formulas), formulas
             found.fields["formula"] = printing.to_sql(first.value), printing.to_sql(second.value)
-            found.words["formula"] = wording.value(first.value), wording.value(second.value)
-        if "rows" in change.fields:
-            found.fields["rows"], found.words["rows"] = _rows(*formulas)
+            # English has no words for a formula that is partly a metric's own settings.
+            if not any(side.has_no_sql(facts) for side, facts in ((old, before), (new, after))):
+                found.words["formula"] = wording.value(first.value), wording.value(second.value)
         targets = [*old.targets(before, change.holders[0]), *new.targets(after, change.holders[1])]
+        if "rows" in change.fields:
+            filters = old.filtered_by(before), new.filtered_by(after)
+            read = [[t for key in own if all(key in side for side in filters) for t in own[key]] for own in filters]
+            found.fields["rows"], found.words["rows"] = _rows(*map(Side.with_rows_of, (old, new), formulas, read))
+            targets += [*read[0], *read[1]]
         found.through = _edited(old, new, targets, with_rows="rows" in change.fields)
     return found
 

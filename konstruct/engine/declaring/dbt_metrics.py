@@ -92,6 +92,7 @@ class _Metrics:
             self._express(metric, spec, file)
         except Inexpressible as reason:
             metric.unsupported, metric.expression, metric.inputs, metric.conditions = str(reason), None, {}, []
+            self._describe(metric, spec)
             if isinstance(reason, Mistake):
                 self.models.warn(file, reason.where or file.at(spec.line), f"the metric {name} has no SQL: {reason}")
         self.open.pop()
@@ -122,6 +123,27 @@ class _Metrics:
         else:
             self._derived(metric, spec, inputs, file)
 
+    def _describe(self, metric: DeclaredMetric, spec: Metric) -> None:
+        """Keeps what is known of one that has no SQL, so that a change to it can still be told."""
+        is_derived = spec.type == "derived"
+        words = [spec.expression if is_derived else "a measure" if spec.type == "simple" else spec.type, *spec.settings]
+        for one in sorted(spec.metrics, key=lambda one: one.alias or one.name) if is_derived else spec.metrics:
+            words += [f"{one.alias or one.name} offset by {one.offset}"] if one.offset else []
+            with suppress(Inexpressible):
+                inputs = {"used": self._input(metric, one).name}
+                metric.uses.append(DeclaredMetric(one.name, DBT, expression="used", inputs=inputs))
+        for one in (one for one in spec.measures if one.name in self.measures):
+            used, (measure, model) = DeclaredMetric(one.name, DBT), self.measures[one.name]
+            for text in metric.filters:
+                with suppress(Inexpressible):
+                    used.conditions.append(condition_of(text, self.models, model, measure.time or model.spec.time)[0])
+            with suppress(Inexpressible):
+                self._of_measure(used, replace(one, fill=None))
+            used.in_words = " ".join(str(x) for x in (measure.agg, measure.percentile, measure.expression) if x)
+            words += [measure.kept_rows, None if one.fill is None else f"fill_nulls_with {one.fill}"]
+            metric.uses.append(used)
+        metric.in_words = ", ".join(filter(None, words))
+
     def _input(self, metric: DeclaredMetric, one: Input) -> DeclaredMetric:
         self._require("metric", one.name, self.specs)
         if one.name in self.open:
@@ -145,13 +167,12 @@ class _Metrics:
         metric.definition = metric.definition or self.describe(model.file.package.name, measure.description)
         value = model.sql(measure)
         metric.columns = self.models.declaring.ids(value.columns)
-        metric.time = self._time(model, time)
-        if measure.non_additive:
-            metric.additive = False
-            raise Inexpressible(f"it is not additive over {measure.non_additive}, so only some of its rows count")
-        if measure.agg in ("median", "percentile"):
+        self._date(metric, model, time)
+        if measure.non_additive or measure.agg in ("median", "percentile"):
             metric.additive = False
         metric.expression = self._aggregated(measure, value.text)
+        if measure.non_additive:
+            raise Inexpressible(f"it is not additive over {measure.non_additive}, so only some of its rows count")
         if one.fill is not None:
             if isinstance(one.fill, bool) or not isinstance(one.fill, int | float):
                 raise Mistake("fill_nulls_with should be a number")
@@ -161,7 +182,7 @@ class _Metrics:
             metric.conditions.append(condition)
             self.models.declaring.ids(columns)
 
-    def _time(self, model: Model, name: str | None) -> str | None:
+    def _date(self, metric: DeclaredMetric, model: Model, name: str | None) -> None:
         dimension = model.dimension(name) if name else None
         if name and dimension is None:
             meant = did_you_mean(name, [other.name for other in model.spec.dimensions])
@@ -169,8 +190,9 @@ class _Metrics:
         with suppress(Inexpressible):
             sql = model.sql(dimension, lambda column: "@") if dimension else None
             if sql and _SAME_DAY.fullmatch(sql.text):
-                return self.models.declaring.ids(sql.columns)[0]
-        return None
+                metric.time = self.models.declaring.ids(sql.columns)[0]
+            elif dimension:
+                metric.computed_time = model.sql(dimension).text
 
     def _aggregated(self, measure: Measure, value: str) -> str:
         if measure.agg in _AGGREGATES:

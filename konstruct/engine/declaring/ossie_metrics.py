@@ -38,6 +38,8 @@ def declare_ossie(declaring: Declaring, document: ossie.Document, path: str, *, 
                 metrics.express(metric, metrics.spelt_out(spec, ()))
             except Inexpressible as reason:
                 metric.unsupported = str(reason)
+                with suppress(Inexpressible):
+                    metric.in_words = metrics.in_words(metrics.spelt_out(spec, ()))
                 if isinstance(reason, Mistake):
                     declaring.problems.append(f"{metric.path}: the metric {spec.name} has no SQL: {reason}")
 
@@ -72,6 +74,19 @@ class _Metrics:
         if len(within) >= _DEEPEST or len(self.texts[id(spec)]) > _LONGEST:
             raise Inexpressible(f"it is past the limit of {_DEEPEST} levels and {_LONGEST:,} characters")
         return self.texts[id(spec)]
+
+    def in_words(self, text: str) -> str:
+        """With what each field stands for, and the source of each dataset that is no relation."""
+        text, outline = outlined(text, self.dialect)
+        edits, sources = [], []
+        for name in outline.names:
+            *above, last = (part.strip('"').lower() for part in name.parts)
+            holders = (d for key, d in self.datasets.items() if (key == ".".join(above) if above else d.has(last)))
+            if dataset := next(holders, None):
+                own = dataset.fields.get(last)
+                edits.append((_whole(name), f"({in_dialect(own.expression, self.dialect)})" if own else last))
+                sources += [] if dataset.relation else [dataset.spec.source]
+        return " from ".join([outlines.edited(text, edits), *dict.fromkeys(sources)])
 
     def express(self, metric: DeclaredMetric, text: str) -> None:
         text, outline = outlined(text, self.dialect)
@@ -125,4 +140,6 @@ class _Metrics:
         metric.relation, metric.expression = dataset.relation.node.id, expression
         times = [one.name for one in dataset.spec.fields if one.is_time]
         with suppress(Inexpressible):
-            metric.time = self.declaring.ids(dataset.columns(times))[0] if len(times) == 1 else None
+            if time := dataset.sql(times[0]) if len(times) == 1 else None:
+                metric.time = self.declaring.ids([time.column])[0] if time.column else None
+                metric.computed_time = None if time.column else time.text

@@ -8,6 +8,10 @@ from typing import Any
 from konstruct.core import yamlio
 from konstruct.inputs.dbt.packages import as_dict, as_list
 
+# Those that decide the value of a metric which has no SQL.
+_SETTINGS = ("window", "grain_to_date", "period_agg", "entity", "calculation", "constant_properties")
+_SETTINGS_OF_DBT_METRICS = ("model", "calculation_method", "expression", "sql", "timestamp", "filters")
+
 
 @dataclass
 class Element:
@@ -31,6 +35,7 @@ class Measure:
     description: str | None = None
     time: str | None = None
     non_additive: str | None = None  # the dimension that it is not added up over
+    kept_rows: str | None = None  # which rows then count
     percentile: Any = None
     percentile_type: str = "continuous"  # or discrete, or approximate
 
@@ -72,6 +77,7 @@ class Metric:
     measures: list[Input] = field(default_factory=list)
     metrics: list[Input] = field(default_factory=list)
     home: str | None = None  # the semantic model that it is written in
+    settings: list[str] = field(default_factory=list)  # each as its name and value
 
 
 @dataclass
@@ -121,6 +127,10 @@ def _measure(item: dict[str, Any]) -> Measure:
     measure.time, measure.percentile = _text(item.get("agg_time_dimension")), params.get("percentile")
     if over := item.get("non_additive_dimension"):
         measure.non_additive = str(as_dict(over).get("name", over))
+        window = as_dict(over)
+        choice = window.get("window_choice") or window.get("window_agg") or "min"
+        groups = sorted(map(str, as_list(window.get("window_groupings") or window.get("group_by"))))
+        measure.kept_rows = " for each ".join([f"at the {str(choice).lower()} of {measure.non_additive}", *groups])
     flagged = [kind for kind in ("approximate", "discrete") if params.get(f"use_{kind}_percentile")]
     measure.percentile_type = str(next(iter(flagged), params.get("percentile_type") or "continuous")).lower()
     return measure
@@ -195,7 +205,7 @@ def _inputs(params: dict[str, Any], *keys: str) -> list[Input]:
 
 def _metric(item: dict[str, Any]) -> Metric:
     params = item | as_dict(item.get("type_params"))
-    params |= as_dict(params.get("conversion_type_params"))
+    params |= as_dict(params.get("conversion_type_params")) | as_dict(params.get("cumulative_type_params"))
     is_of_dbt_metrics = "calculation_method" in item or "sql" in item
     return Metric(
         str(item["name"]),
@@ -209,4 +219,5 @@ def _metric(item: dict[str, Any]) -> Metric:
         _inputs(params, "measure", "base_measure", "conversion_measure"),
         _inputs(params, "numerator", "denominator", "metrics", "input_metrics")
         + _inputs(params, "input_metric", "base_metric", "conversion_metric"),
+        settings=[f"{key} {params[key]}" for key in (*_SETTINGS, *_SETTINGS_OF_DBT_METRICS) if params.get(key)],
     )

@@ -11,6 +11,7 @@ from konstruct.semantics.world_facts.refactors import Refactors
 
 # They say where a thing is kept, or follow from other facts.
 _NOT_COMPARED = frozenset({"name", "entity", "source", "target", "via", "relations", "holders", "digests", "proposed"})
+_NOT_COMPARED |= {"path", "rests_on"}
 _TIERS = range(3)
 
 
@@ -134,3 +135,8 @@ def _compare_holders(change: WorldChange, a: World, b: World) -> None:
     for was, now in of_rows[:1]:
         change.fields["rows"] = old[was].rows, new[now].rows
     change.holders = next(iter(of_formula + of_rows), None)
+    # A filter that is as it was may read a column whose rows are not.
+    before, after = ((facts or {}).get("digests", {}).get("filter_rows", {}) for facts in (change.before, change.after))
+    for key in sorted(key for key in before.keys() & after.keys() if before[key] != after[key])[:1]:
+        change.fields.setdefault("rows", (before[key], after[key]))
+        change.holders = change.holders or next(iter(pairs), (next(iter(old)), next(iter(new))))

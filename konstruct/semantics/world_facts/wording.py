@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from konstruct.semantics.world_facts.records import WorldChange
 
 _NOUNS = {"filters": "required filters", "confidence": "trust", "approved": "approval date", "time": "time column"}
+_NOUNS |= {"tested": "testing"}
 _QUOTED = ("definition", "exceptions")
 _LONGEST = 300
 _MOST_CONDITIONS = 6
