@@ -4,6 +4,8 @@
 
 import pytest
 
+from konstruct import Project
+from konstruct.analysis.checksql import check_sql
 from konstruct.semantics.declared import Declared, DeclaredMetric
 from tests.business.sql_checks import store, store_in  # noqa: F401
 from tests.repo import Repo
@@ -60,6 +62,27 @@ GOOD = "status <> 'returned'"
         ("select sum(order_count) as orders_placed from customer_totals", 8),
         ("select sum(amount) / nullif(count(amount), 0) as aov from orders", round(45 / 7, 6)),
         ("select sum(amount) as returned_value from orders where status = 'returned'", 9),
+        (
+            "select sum(amount) - sum(if(status = 'returned' or status is null, amount, 0)) as revenue from orders",
+            REVENUE,
+        ),
+        (
+            "select max(revenue) as best from (select status, sum(amount) revenue from orders group by 1)"
+            f" where {GOOD}",
+            24,
+        ),
+        (
+            "select revenue from (select status, sum(amount) over (partition by status) revenue from orders)"
+            " where status = 'paid'",
+            24,
+        ),
+        (
+            "select (select sum(amount) from orders s where s.order_id = o.order_id) revenue from good_orders o",
+            10,
+        ),
+        ("select sum(amount) / count(distinct day) as daily_revenue from good_orders", 11),
+        ("select sum(amount) * 2 as revenue_eur from good_orders", 2 * REVENUE),
+        ("select count(distinct order_id) as orders_placed from payments join orders using (order_id)", 5),
         ("select sum(amount) as lost from orders where status = 'returned'", 9),
     ],
 )
@@ -73,6 +96,8 @@ def test_a_correct_query_passes_in_silence(store, sql, answer):
     ("sql", "rows"),
     [
         ("select sum(amount) as revenue from orders", [(REVENUE,)]),
+        ("select sum(amount) as monthly_revenue_2025 from orders", [(REVENUE,)]),
+        ("select sum(amount) as revenue from orders using sample 100 rows", [(REVENUE,)]),
         ("select sum(amount) from main.orders", [(REVENUE,)]),
         ("select sum(amount) as revenue from orders where status <> 'lost'", [(REVENUE,)]),
         (f"select sum(amount) as revenue from orders where {GOOD} or customer_id = 2", [(REVENUE,)]),
@@ -109,8 +134,9 @@ def test_a_correct_query_passes_in_silence(store, sql, answer):
             [(1, REVENUE), (2, REVENUE)],
         ),
         (
-            "select sum(amount) as revenue from (select amount from good_orders union all select amount from orders)",
-            [(2 * REVENUE,)],
+            "select sum(amount) as revenue from (select amount from good_orders where day < '2025-02-01'"
+            " union all select amount from orders where day >= '2025-02-01' or status = 'returned')",
+            [(REVENUE,)],
         ),
         ("select sum(amount) as revenue from orders join payments using (order_id) where false or true", None),
         ("select sum(amount) as revenue from orders o join payments p on p.order_id = o.order_id", [(29,)]),
@@ -140,6 +166,10 @@ def test_a_correction_keeps_every_other_byte(store):
     ("sql", "severity"),
     [
         ("select amount as revenue from orders", "error"),
+        ("select sum(amount) as returned_value from good_orders", "warning"),
+        (f"select revenue from (select status, sum(amount) over () as revenue from orders) where {GOOD}", "error"),
+        (f"select sum(amount) over (partition by customer_id) as revenue from orders qualify {GOOD}", "error"),
+        ("select day from (select day, sum(amount) revenue from orders group by 1) order by revenue limit 1", "error"),
         ("select sum(amount) as revenue from orders where status = 'returned'", "error"),
         ("select sum(amount) as before_returns from orders", "warning"),
         ("select sum(lifetime_value) as revenue from customer_totals", "error"),
@@ -160,6 +190,15 @@ def test_a_fix_that_would_change_something_else_is_not_made(store, sql, severity
 @pytest.mark.parametrize(
     ("sql", "severity", "right"),
     [
+        ("select sum(refund) as weekly_revenue from good_orders", "warning", REVENUE),
+        ("select sum(amount) as revenue from (select distinct customer_id, amount from good_orders)", "error", REVENUE),
+        (
+            "select sum(amount) as ltv from (select amount from orders union select amount from orders)",
+            "error",
+            LIFETIME,
+        ),
+        ("select sum(average_order) from customer_totals", "warning", round(45 / 7, 6)),
+        ("select ltv as x from (select sum(paid) as ltv from payments)", "warning", LIFETIME),
         ("select avg(amount) as revenue from good_orders", "error", REVENUE),
         ("select sum(distinct amount) as revenue from good_orders", "error", REVENUE),
         ("select sum(cents) as ltv from raw_orders where not is_test", "error", LIFETIME),
@@ -184,6 +223,21 @@ def test_a_different_formula(store, sql, severity, right):
 def test_the_detail_is_the_same_however_the_query_is_spelt(store):
     spelt = ["select avg(o.amount) as sales from good_orders o", "SELECT AVG(amount) revenue FROM main.good_orders"]
     assert {store.check(sql).findings[0].detail for sql in spelt} == {"AVG(raw_orders.cents / 100.0)"}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select (select sum(amount) from orders) as revenue from good_orders",
+        "select (select sum(amount) from orders s where s.customer_id = o.customer_id) revenue from good_orders o",
+        f"select sum(a.amount) as revenue from orders a join orders b on b.order_id = a.order_id + 1 where b.{GOOD}",
+        f"select sum(amount) as revenue from orders a where exists (from orders where order_id = a.order_id + 1 and {GOOD})",
+        "create view v(revenue) as select sum(cents) / 100 from raw_orders where not is_test",
+    ],
+)
+def test_a_filter_on_other_rows_does_not_count(store, sql):
+    assert store.found(sql) == [("error", "missing-filter")]
+    assert store.found(store.check(sql).corrected) == []
 
 
 def test_a_retired_term(store):
@@ -246,6 +300,44 @@ def test_declared_metrics(tmp_path):
     right = "select sum(case when method = 'card' then paid end) / count(*) as yield from payments"
     assert project.check_sql(right).findings == []
     assert [f.rule for f in project.check_sql(right.replace("/", "*")).findings] == ["formula-differs"]
+
+
+@pytest.fixture(scope="module")
+def declared(store):
+    graph = Project(store.repo.root).graph
+    lines, orders = (graph.resolve(name)[0].id for name in ("lines", "orders"))
+    metrics = [
+        DeclaredMetric("takings", "ossie", relation=lines, expression="SUM(price)"),
+        DeclaredMetric("refunds", "ossie", relation=orders, expression="SUM(refund)"),
+        DeclaredMetric("profit", "ossie", expression="a - b", inputs={"a": "takings", "b": "refunds"}),
+        DeclaredMetric("big", "ossie", relation=orders, expression="SUM(1)", conditions=["orders.amount >= 9"]),
+        DeclaredMetric("middle", "ossie", relation=orders, expression="median(refund)"),
+        DeclaredMetric("buyers", "ossie", relation=graph.resolve("customers")[0].id, expression="count(*)"),
+        DeclaredMetric("helper", "ossie", relation=orders, expression="SUM(1)", is_part=True),
+    ]
+    Declared(metrics=metrics).keep_in(graph)
+    return lambda sql: [(f.severity, f.rule) for f in check_sql(graph, sql).findings]
+
+
+@pytest.mark.parametrize(
+    ("sql", "rule"),
+    [
+        ("select sum(price) as takings from lines", None),
+        ("select sum(price) as takings from products", "formula-differs"),
+        ("select (select sum(price) from lines) - (select sum(refund) from orders) as profit", None),
+        ("select count(*) as big from orders where amount >= 9 and amount < 100", None),
+        ("select count(*) as big from orders where amount > 9", "formula-differs"),
+        ("select count_if(50 <= amount) as big from orders", "formula-differs"),
+        ("select quantile_cont(refund, 0.5) as middle from orders", None),
+        ("select percentile_cont(0.5) within group (order by refund) as middle from orders", None),
+        ("select quantile_disc(refund, 0.5) as middle from orders", "formula-differs"),
+        ("select day, count(distinct customer_id) as buyers from orders group by 1", None),
+        ("select count(distinct order_id) as buyers from payments", "formula-differs"),
+        ("select sum(paid) as helper from payments", None),
+    ],
+)
+def test_the_metrics_of_a_semantic_layer(declared, sql, rule):
+    assert declared(sql) == [("warning", rule)] * bool(rule)
 
 
 def test_whole_number_division_is_another_formula_on_postgres(tmp_path):

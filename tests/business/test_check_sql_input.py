@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 from konstruct import KonstructError
 from konstruct.analysis.checksql import MOST_CHARACTERS
 from konstruct.interfaces.cli import app
-from tests.business.sql_checks import store  # noqa: F401
+from tests.business.sql_checks import store, store_in  # noqa: F401
+from tests.repo import Repo
 
 WRONG = "select sum(amount) as revenue\r\nfrom orders"
 
@@ -27,6 +28,14 @@ WRONG = "select sum(amount) as revenue\r\nfrom orders"
         ("select " + "(" * 5000 + "1" + ")" * 5000, "unparsed"),
         ("select 1; select (", "unparsed"),
         ("delete from orders", "unchecked"),
+        ("drop table orders; select 1", "unchecked"),
+        ("drop schema main cascade; select 1", "unchecked"),
+        ("select * from read_csv('orders.csv')", "unchecked"),
+        (
+            "create table t as from good_orders; insert into t from orders; select sum(amount) revenue from t",
+            "unchecked",
+        ),
+        ("create table t as from good_orders; drop table t; select sum(amount) revenue from t", "unknown-relation"),
         ("{% if x %} select 1 {% endif %}", "unchecked"),
         ("select {{ var('x') }}", "unchecked"),
         ("select 1 from {{ ref('orders'", "unchecked"),
@@ -40,6 +49,31 @@ def test_what_cannot_be_analysed_never_passes(store, sql, rule):
     result = store.check(sql)
     assert [finding.rule for finding in result.findings] == [rule]
     assert (result.checked, result.passed, result.failed()) == (False, False, True)
+
+
+def test_a_script_may_drop_its_own_tables_and_be_made_of_files_with_boms(store):
+    assert (
+        store.found("\ufeffdrop table if exists t; create table t as select 1 x;\r\n\ufefffrom t; drop table t") == []
+    )
+
+
+def test_corrected_sql_is_shown_without_carriage_returns(store):
+    assert "revenue\nfrom orders\nwhere" in store.check(WRONG).markdown()
+
+
+def test_snowflake_scripts(tmp_path):
+    repo = store_in(Repo.create(tmp_path / "repo")).edit(
+        "profiles.yml", "duckdb, path: p.duckdb", "snowflake, schema: s"
+    )
+    repo.graph()
+    for sql in (
+        "alter session set query_tag = 'x'; select 1",
+        "select $$ {{ x }} $$, 'it\\'s' // it's\nfrom {{ ref('orders') }}",
+        "select seq4() from table(generator(rowcount => 10))",
+    ):
+        assert repo.project.check_sql(sql).findings == []
+    for source in ("identifier('orders')", "table(result_scan(last_query_id()))", "@stage"):
+        assert not repo.project.check_sql(f"select * from {source}").passed
 
 
 def test_long_sql_is_refused(store):

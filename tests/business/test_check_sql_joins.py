@@ -10,6 +10,7 @@ from tests.business.sql_checks import store  # noqa: F401
 
 OP = "orders o join payments p on p.order_id = o.order_id"
 PAID = "(select order_id, sum(paid) as paid from payments group by 1)"
+DAYS = "generate_series(date '2025-01-01', date '2025-03-01', interval 1 day) g(d)"
 
 
 def repeats(store, key, rest):
@@ -42,6 +43,13 @@ def repeats(store, key, rest):
         ("sum(o.refund)", "o.order_id", "orders o, unnest([1, 2])", "warning"),
         ("sum(o.refund)", "o.order_id", "orders o full join payments p using (order_id)", "warning"),
         ("sum(t.lifetime_value)", "t.customer_id", "customer_totals t join orders using (customer_id)", "error"),
+        ("quantile_cont(o.refund, 0.9)", "o.order_id", OP, "warning"),
+        ("percentile_disc(0.5) within group (order by o.refund)", "o.order_id", OP, "warning"),
+        ("sum(refund)", "order_id", "orders, (values (1), (2)) v(n)", "warning"),
+        ("sum(refund)", "order_id", "(select *, unnest([1, 2]) from orders)", "warning"),
+        ("sum(refund)", "order_id", "(from good_orders union all from orders)", "warning"),
+        ("sum(refund)", "order_id", f"orders join {DAYS.replace('1 day', '1 hour')} on d::date = day", "warning"),
+        ("sum(l.price)", "l.item_id", "lines l join payments using (order_id)", "warning"),
         ("sum(x.price)", "x.product_id", "items join products x using (product_id)", "info"),
     ],
 )
@@ -73,6 +81,11 @@ def test_a_total_over_repeated_rows(store, total, key, rest, severity):
         ("sum(refund)", "order_id", f"(select distinct o.order_id, refund from {OP})"),
         ("sum(i.quantity * x.price)", "i.item_id", "items i join products x using (product_id)"),
         ("sum(price)", "item_id", "lines"),
+        ("sum(refund)", "order_id", f"{DAYS} left join orders on d::date = day"),
+        ("sum(refund)", "order_id", "(select unnest(range(20)) as n) left join orders on n = order_id"),
+        ("sum(refund)", "order_id", "orders left join (values ('paid', 1), ('lost', 1)) v(s, n) on s = status"),
+        ("sum(a.refund), sum(b.refund)", "a.order_id", "orders a left join orders b on a.order_id = b.order_id + 1"),
+        ("sum(refund)", "order_id", "(from good_orders union all from orders where status = 'returned')"),
         ("sum(order_total) as ltv", "order_id", "lines where place = 1"),
         ("sum(order_total) as ltv", "order_id", "(select distinct order_id, order_total from lines)"),
     ],
@@ -80,6 +93,21 @@ def test_a_total_over_repeated_rows(store, total, key, rest, severity):
 def test_a_total_over_rows_that_are_there_once(store, total, key, rest):
     sql = f"select {total} from {rest}"
     assert store.found(sql) == [] and store.rows(sql) and not repeats(store, key, rest)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "select grouping(status) as k, sum(refund) as x from orders group by rollup (status)",
+        "select unnest([0, 1]) as k, refund as x from orders",
+        "select 0 as k, refund as x from orders union all select 1, refund from orders",
+    ],
+)
+def test_copies_that_the_query_tells_apart_are_no_fault(store, rows):
+    total = f"select sum(x) from ({rows})"
+    assert (store.found(total), store.rows(total)) == ([("warning", "fan-out")], [(20,)])
+    for sql in (f"{total} where k = 0", f"{total} group by k"):
+        assert store.found(sql) == [] and set(store.rows(sql)) == {(10,)}
 
 
 def test_a_key_that_nothing_tests_is_a_note(store):
@@ -132,6 +160,11 @@ def test_a_join_off_the_relationship(store):
     assert store.found("select 1 from orders o join payments p on p.paid = o.amount") == [("warning", finding.rule)]
     wrong = "select sum(o.kept) as kept from orders o join payments p on p.payment_id = o.order_id"
     assert store.found(wrong) == [("error", finding.rule)]
+    for test in (
+        "order_id in (select customer_id from customers)",
+        "exists (from customers where customer_id = order_id)",
+    ):
+        assert store.found(f"select 1 from payments where {test}") == [("warning", finding.rule)]
     for right in (
         f"{OP} and p.paid = o.amount",
         "payments join items using (order_id)",

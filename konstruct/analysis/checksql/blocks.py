@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,10 @@ from konstruct.core.sql.totals.context import Context
 from konstruct.core.sql.totals.joins import Join
 
 _KEEPS_APART = ("text", "varchar", "string", "bigint", "int64", "uuid")
+_SERIES = frozenset({"GENERATE_SERIES", "RANGE", "SEQUENCE", "GENERATE_ARRAY", "GENERATE_DATE_ARRAY", "GENERATOR"})
+_SHIFTS = ("DATEADD", "DATE_ADD", "DATE_SUB", "ADD_MONTHS", "TIMESTAMPADD")
+_WITHIN_A_DAY = re.compile(r"hour|minute|second", re.I)
+_COARSENS = re.compile(r"\w*(TRUNC|EXTRACT|PART|FLOOR|CEIL|ROUND|YEAR|QUARTER|MONTH|WEEK|DAYOF)|[%/]", re.I)
 
 
 def side(member: Term) -> Term:
@@ -55,7 +60,20 @@ class Block:
         """With one row of each of `start`: the members that may still have several, and what has one value."""
         fixed = [*start, *(member for member in self.members if _has_one_row(side(member)))]
         scans = frozenset[bytes]().union(*map(self.scans, fixed))
-        return keys.settled_by(self.context, scans, [opened(key) for key in given], self.members, self.tests)
+        keyed = [self._keyed(member) for member in self.members]
+        loose, has = keys.settled_by(self.context, scans, [opened(key) for key in given], keyed, self.tests)
+        return [member for member, own in zip(self.members, keyed, strict=True) if own in loose], has
+
+    def _keyed(self, member: Term) -> Term:
+        """A series or a list of values, as if grouped by what it is joined on, where no two of its rows share that."""
+        rows = side(member)
+        if not keys.is_step(rows, "generated", "values"):
+            return member
+        own = self.scans(member)
+        joined = (key for key, _ in keys.equalities(self.all_tests()) if self.context.scans(key) == own)
+        key = next((key for key in joined if _tells_apart(rows, key)), None)
+        grouped = Term(terms.STEP, "group", (rows, condition("", terms.set_of([key])))) if key else rows
+        return member.with_args([grouped, member.args[1]]) if member.kind == terms.ATTACHED else grouped
 
     def all_tests(self) -> list[Term]:
         """With those that attach its optional sides."""
@@ -75,6 +93,21 @@ class Block:
                 if not Block(self.context, [*others, *inner], [*self.all_tests(), *tests, *on]).settle(inner, given)[0]:
                     return member
         return None
+
+
+def _tells_apart(rows: Term, key: Term) -> bool:
+    """Whether no two rows of a series or of a list of values have the same `key`."""
+    if rows.text == "values":
+        listed = key.args[0] if key.kind == terms.ANCHORED else key
+        cells = listed.args if listed.text == "VALUES" else ()
+        return 0 < len(cells) == len({cell.digest for cell in cells if cell.kind == terms.LITERAL})
+    made = [term.text for term in terms.walk(rows.args[1:])]
+    if rows.args[0].kind != terms.SCAN or rows.args[0].text or _SERIES.isdisjoint(made):
+        return False
+    # A series of hours has one day many times, and a series of days one month.
+    if any(map(_WITHIN_A_DAY.search, made)) and not values.is_atom(key):
+        return False
+    return not any(_COARSENS.match(term.text) for term in terms.walk([key], values.operands))
 
 
 def _is_needed(context: Context, member: Term, present: Sequence[Term]) -> bool:
@@ -137,7 +170,20 @@ def _widened(tests: list[Term]) -> list[Term]:
         return [value]
 
     more = (logic.operator("=", x, y) for a, b in pairs for x in plain(a) for y in plain(b))
-    return list(terms.unique([*tests, *more]))
+    # What a key is after a constant shift settles the key, as in a join to the month before.
+    back = (
+        logic.operator("=", key, Term(terms.CALL, "BEFORE THE SHIFT", (other,)))
+        for pair in pairs
+        for shifted, other in (pair, pair[::-1])
+        if (key := _shifted(shifted))
+    )
+    return list(terms.unique([*tests, *more, *back]))
+
+
+def _shifted(value: Term) -> Term | None:
+    is_shift = values.is_operator(value, "+", "JOIN+", "-") or (value.kind == terms.CALL and value.text in _SHIFTS)
+    varying = [arg for arg in value.args if values.atoms(arg)] if is_shift else []
+    return varying[0] if len(varying) == 1 else None
 
 
 def _matched(test: Term) -> Iterator[tuple[Term, Term]]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.graph.elements import RELATION_KINDS
 from konstruct.core.sql import terms
-from konstruct.core.sql.checking.reading import relation_of
+from konstruct.core.sql.checking.reading import UNKNOWN, relation_of
 from konstruct.core.sql.checking.templates import Call
 from konstruct.core.sql.dialects import dialect_named
 from konstruct.core.sql.records import Shape
@@ -18,8 +18,6 @@ from konstruct.semantics.composing import composer_of
 from konstruct.semantics.ontology import ontology_of
 from konstruct.semantics.ontology.survey import Survey, survey_of
 from konstruct.semantics.world.metrics import dialect_of
-
-UNKNOWN = "unknown "  # starts the id of a relation that the project does not have
 
 
 class Catalog:

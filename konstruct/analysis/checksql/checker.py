@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from konstruct.analysis.checksql import correcting, fan_out, measures, names
+from konstruct.analysis.checksql import correcting, fan_out, names, outputs, reshaping
 from konstruct.analysis.checksql.catalog import Catalog
 from konstruct.analysis.checksql.definitions import Definitions
 from konstruct.analysis.checksql.joins import Joins
@@ -96,9 +96,10 @@ class _Checker:
             return
         try:
             with summary.deep_stack():
-                yield from measures.findings(self.definitions, read)
+                yield from outputs.findings(self.definitions, read)
                 yield from self.joins.findings(self.definitions, read)
                 yield from fan_out.findings(self.definitions, read)
+                yield from reshaping.findings(self.definitions, read)
         except (SqlError, NoLaw) as error:
             yield unchecked(
                 f"The statement at line {read.line} was not checked in full: {error}.", "Check it in parts."

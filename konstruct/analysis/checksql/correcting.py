@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from konstruct.analysis.checksql.aggregates import parts_of
 from konstruct.analysis.checksql.blocks import opened
 from konstruct.analysis.checksql.catalog import Catalog
 from konstruct.analysis.checksql.problems import Problem, is_unnamed
-from konstruct.analysis.checksql.repeats import parts_of
 from konstruct.core.sql import printing, terms
 from konstruct.core.sql.checking import editing
 from konstruct.core.sql.checking.editing import Edit, Select

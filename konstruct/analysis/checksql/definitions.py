@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from konstruct.analysis.checksql.formulas import Formula, Strand
-from konstruct.analysis.checksql.measuring import Measuring, has_aggregate
+from konstruct.analysis.checksql.measuring import METRIC, Measuring, has_aggregate
+from konstruct.analysis.checksql.repeats import Repeats
 from konstruct.core.errors import located
 from konstruct.core.graph import Node, business
 from konstruct.core.sql import filters, summary, terms
@@ -20,6 +22,11 @@ from konstruct.semantics.ontology import nouns
 # Too many things are called this for a column's name to claim it.
 _COMMON = frozenset({"amount", "total", "count", "value", "n", "cnt", "num", "sum", "quantity", "qty", "cost", "price"})
 _MOST_NAMESAKES = 12
+# These say when or in what a measure is taken, and leave it the same measure.
+_NEUTRAL = re.compile(
+    r"(dai|week|month|quarter|year)ly|annual|day|week|month|quarter|year|[wmqy]td|last|prior|previous|current|this"
+    r"|usd|eur|gbp|dollar|in|by|(19|20)\d\d|q[1-4]|\d+d?"
+)
 
 
 @dataclass
@@ -30,6 +37,8 @@ class Version:
     formula: Formula
     text: str
     is_complete: bool = True
+    counted_by: frozenset[str] = frozenset()  # the source tables that say how often each value counts
+    over: str | None = None  # the relation that a metric's text aggregates
 
 
 @dataclass(eq=False)
@@ -64,13 +73,20 @@ class Definitions:
         self._by_column: dict[str, list[Definition]] = {}
         self._namesakes: dict[str, Definition | None] = {}
         self._metrics = {m.name: self._of_metric(m) for m in declared_in(self.graph).metrics if m.source != PACK}
+        self._summed = {
+            column
+            for own in self._metrics.values()
+            if own.metric and (own.metric.expression or "").upper().startswith("SUM(")
+            for column in own.metric.columns
+        }
         measures = {measure.term_id for measure in self.catalog.ontology.measures}
         live = [term for term in business.all_terms(self.graph) if term.attrs.get("status") != "retired"]
         found = [(t, self._of_term(t, t.id in measures)) for t in live if t.id in measures or t.attrs.get("filters")]
         names = [(term.name, own) for term, own in found]
         names += [(synonym, own) for term, own in found for synonym in term.attrs.get("synonyms", [])]
         for own in self._metrics.values():
-            names += [(name, own) for name in (own.name, *(own.metric.synonyms if own.metric else []))]
+            if own.metric and not own.metric.is_part:
+                names += [(name, own) for name in (own.name, *own.metric.synonyms)]
         for name, own in names:
             self._by_name.setdefault(_key(name), own)
         for _, own in found:
@@ -87,9 +103,27 @@ class Definitions:
         is_taken = name.lower() in self._computed
         return self._by_name.get(_key(name)) or (None if is_taken else self._by_name.get("".join(without_total(name))))
 
+    def loosely_named(self, name: str) -> Definition | None:
+        """`monthly_revenue` and `revenue_usd` are Revenue, unless the project has a column of that name."""
+        words = [word for word in without_total(name) if not _NEUTRAL.fullmatch(word)]
+        return (
+            None if name.lower() in self._computed or _COMMON.issuperset(words) else self._by_name.get("".join(words))
+        )
+
     def holding(self, column: Term) -> list[Definition]:
         """The terms of a column, or of the nearest one that it copies."""
         return next(filter(None, (self._by_column.get(node.id) for node in self.catalog.copies(column))), [])
+
+    def concerned(self, output: str | None, value: Term) -> Definition | None:
+        """What a total is named for, or what its columns hold. An approved term comes first."""
+        columns = (term for term in terms.walk([value], terms.value_args) if term.kind == terms.COLUMN)
+        found = [self.named(output) if output else None, *(own for term in columns for own in self.holding(term))]
+        return min(filter(None, found), key=lambda own: own.status != "approved", default=None)
+
+    def is_summed(self, column: Term) -> bool:
+        """Whether a declared metric adds it up over the rows of its own relation."""
+        node = self.catalog.node(column)
+        return bool(node and node.id in self._summed)
 
     def namesake(self, name: str) -> Definition | None:
         name = name.lower()
@@ -126,24 +160,30 @@ class Definitions:
     def _of_column(self, column: Node) -> Version:
         value, is_complete = self.catalog.term(column), self.catalog.composer.is_complete(column)
         text = shown(self.catalog.composed(value))
-        return Version(self.graph.label(column), self.measuring.column(value), text, is_complete)
+        return Version(self.graph.label(column), self.measuring.column(value), text, is_complete, self._by(value))
+
+    def _by(self, value: Term) -> frozenset[str]:
+        return Repeats(self.catalog, self.measuring.uniques.context()).counted_by(value)
 
     def _of_expression(self, metric: DeclaredMetric) -> list[Version]:
         relation = self.graph.nodes.get(metric.relation or "")
         if not metric.expression or metric.unsupported or not (relation or metric.inputs):
             return []
-        shape = self.catalog.shape(relation) if relation else Shape(f"metric {metric.name}", metric.name, open=True)
+        shape = self.catalog.shape(relation) if relation else Shape(METRIC + metric.name, metric.name, open=True)
+        counted_by: frozenset[str] = frozenset()
         for name, other in metric.inputs.items():
             own = self._metrics.get(other)
             versions = self.versions(own) if own else []
             if not versions:
                 return []
             self.measuring.columns[shape.id, self.catalog.dialect.fold(name)] = versions[0].formula
+            counted_by |= versions[0].counted_by
         query, _ = summary.bind_query(f"select {metric.expression}\nfrom t", self.catalog.dialect, lambda _: shape)
         formula = self.measuring.formula(query.outputs[0].term, query.rows)
         conditions = tuple(test for _, test in self._metrics[metric.name].required if test)
         formula = formula.changed(lambda strand: strand.merged(Strand(filters=conditions)))
-        return [Version(shape.label, formula, metric.expression)]
+        counted_by |= self._by(query.outputs[0].term)
+        return [Version(shape.label, formula, metric.expression, True, counted_by, shape.label if relation else None)]
 
     def _of_term(self, term: Node, is_measure: bool) -> Definition:
         attrs, status = term.attrs, term.attrs.get("status", "draft")

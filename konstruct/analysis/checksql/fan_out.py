@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from konstruct.analysis.checksql.aggregates import SUMS
 from konstruct.analysis.checksql.blocks import Block, opened, side
 from konstruct.analysis.checksql.definitions import Definition, Definitions
-from konstruct.analysis.checksql.measuring import SUMS
-from konstruct.analysis.checksql.problems import Problem, is_unnamed
-from konstruct.analysis.checksql.repeats import Repeat, Repeats, addends, nearest, parts_of
+from konstruct.analysis.checksql.problems import Problem
+from konstruct.analysis.checksql.repeats import Repeat, Repeats, Total, addends, nearest, totals_in
 from konstruct.analysis.checksql.results import Finding
 from konstruct.core.names import joined
 from konstruct.core.sql import printing, terms
@@ -25,44 +24,13 @@ _TOTALS = frozenset({"total", "subtotal", "amount", "revenue", "sale", "balance"
 _COUNTING = frozenset({"count", "cnt", "n", "num", "number", "nb", "of", "total"})
 
 
-@dataclass
-class _Total:
-    term: Term
-    name: str  # of its function
-    value: Term
-    tests: tuple[Term, ...]
-    over: Term
-    given: Sequence[Term]
-    column: str | None  # the output that it goes into
-
-
 def findings(definitions: Definitions, read: Read) -> Iterator[Problem]:
     check = _Check(definitions)
-    for total in _totals(read):
+    for total in totals_in(read):
         yield from check.total(total)
     for output in read.outputs:
         if not output.starred and opened(output.term).kind == terms.COLUMN:
             yield from check.shown_value(output.name, opened(output.term), read.rows)
-
-
-def _totals(read: Read) -> Iterator[_Total]:
-    columns: dict[bytes, str] = {}
-    for output in read.outputs:
-        for term in terms.walk([output.term], terms.value_args) if not is_unnamed(output.name) else ():
-            columns.setdefault(term.digest, output.name)
-    for term in terms.walk(read.roots):
-        if term.kind != terms.ANCHORED or term.text not in ("groups", "window"):
-            continue
-        call, over = term.args
-        over = over.args[0] if keys.is_step(over, "sorted") else over
-        if term.text == "window":
-            call, given = call.args[0], call.args[1].args if "PARTITION BY" in call.text else ()
-        elif over.kind == terms.STEP:
-            over, given = over.args[0], keys.step_keys(over) if over.text == "group" else ()
-        else:
-            continue
-        if parts := parts_of(call):
-            yield _Total(term, *parts, over, given, columns.get(term.digest))
 
 
 class _Check:
@@ -72,7 +40,7 @@ class _Check:
     def _repeats(self, *, guessing: bool) -> Repeats:
         return Repeats(self.catalog, self.uniques.context(guessing=guessing))
 
-    def total(self, total: _Total) -> Iterator[Problem]:
+    def total(self, total: Total) -> Iterator[Problem]:
         for value, tests in addends(total.value, total.tests):
             for is_guessing in (True, False):
                 if values.atoms(value):
@@ -84,7 +52,7 @@ class _Check:
                 if repeat:
                     break
 
-    def _of_count(self, total: _Total, tests: tuple[Term, ...], is_guessing: bool) -> Repeat | None:
+    def _of_count(self, total: Total, tests: tuple[Term, ...], is_guessing: bool) -> Repeat | None:
         """A count of rows is right for the finest of them, so only its name or the lack of any can fault it."""
         block = Block.of(self.uniques.context(guessing=is_guessing), total.over, tests)
         words = [nouns.singular(word) for word in nouns.words(total.column or "") if word not in _COUNTING]
@@ -114,18 +82,13 @@ class _Check:
         for member in keys.split(side(repeat.by))[0]:
             relation = relation_of(member.text)
             has_key = self.uniques.shown.get(relation) or self.uniques.failed.get(relation)
-            refers = any(node.parent == relation and self.uniques.entities(node) for node in on)
-            if keys.is_step(member, "group", "first", "generated") or (
-                member.kind == terms.SCAN and (has_key or refers)
-            ):
+            # A column that identifies the relation's own entity refers to nothing.
+            refers = any(node.parent == relation and self.uniques.entities(node) - self._nouns(member) for node in on)
+            is_listed = keys.is_step(member, "values") and not self._joined_on(repeat)
+            is_scan = member.kind == terms.SCAN and (has_key or refers)
+            if is_scan or is_listed or keys.is_step(member, "group", "first", "generated"):
                 return True
         return False
-
-    def _definition(self, column: str | None, value: Term) -> Definition | None:
-        named = self.definitions.named(column) if column else None
-        columns = (term for term in terms.walk([value], terms.value_args) if term.kind == terms.COLUMN)
-        held = [definition for term in columns for definition in self.definitions.holding(term)]
-        return next(iter(sorted(filter(None, [named, *held]), key=lambda own: own.status != "approved")), None)
 
     def _evidence(self, repeat: Repeat, definition: Definition | None) -> list[str]:
         found = [definition.evidence] if definition else []
@@ -141,24 +104,28 @@ class _Check:
                 found.append(f"it is grouped by {joined(list(map(shown, keys.step_keys(member))))}")
         return found or ["the SQL alone"]
 
-    def _problem(self, total: _Total, repeat: Repeat, *, is_sure: bool) -> Problem | None:
-        definition = self._definition(total.column, total.value)
+    def _problem(self, total: Total, repeat: Repeat, *, is_sure: bool) -> Problem | None:
+        definition = self.definitions.concerned(total.column, total.value)
         columns = [
             term for term in terms.walk([repeat.inside or repeat.value], terms.value_args) if term.kind == terms.COLUMN
         ]
         words = {nouns.singular(word) for column in columns for word in nouns.words(column.text)}
         is_measure = any(map(self.definitions.holding, columns)) or not words.isdisjoint(_TOTALS)
         is_per_unit = total.name in SUMS and not words.isdisjoint(_PER_UNIT) and not is_measure
-        written = shown(total.term)
-        subject = f"{total.column} is {written}" if total.column else f"The query takes {written}"
+        is_declared = any(map(self.definitions.is_summed, columns))
+        if repeat.inside is None and repeat.by is not None:
+            # A price counts once for each row that has it, and not for each of several that have several.
+            is_per_unit &= not is_declared and not any(own in _loose_beside(repeat) for own in repeat.carriers)
+        elif is_declared:
+            return None
         severity = definition.severity if definition else "warning"
         if repeat.inside is not None or repeat.by is None:
             is_total = any(t.text in (*SUMS, "COUNT") for t in terms.walk([self.catalog.composed(repeat.value)]))
             if not is_sure or is_per_unit or not (is_measure or is_total) or total.name == "COUNT":
                 return None
-            rule, (message, fix, detail) = "coarse-measure", self._copied(subject, repeat)
+            rule, (message, fix, detail) = "coarse-measure", self._copied(total.subject, repeat)
         else:
-            rule, (message, fix, detail) = "fan-out", self._joined(subject, total, repeat, is_sure)
+            rule, (message, fix, detail) = "fan-out", self._joined(total.subject, total, repeat, is_sure)
             severity = severity if is_sure and not is_per_unit else "info"
             fix = f"Nothing, if it is meant to count once for each of those rows. {fix}" if is_per_unit else fix
         term, evidence = definition.term if definition else None, self._evidence(repeat, definition)
@@ -166,12 +133,12 @@ class _Check:
         is_mendable = rule == "fan-out" and severity != "info" and bool(values.atoms(repeat.value))
         return Problem(finding, None, total.term if is_mendable else None, self._counts_key(total, repeat))
 
-    def _counts_key(self, total: _Total, repeat: Repeat) -> bool:
+    def _counts_key(self, total: Total, repeat: Repeat) -> bool:
         if total.name != "COUNT" or len(repeat.carriers) != 1:
             return False
         return keys.unique(self.uniques.context(), repeat.carriers[0], [opened(total.value)]) is not None
 
-    def _joined(self, subject: str, total: _Total, repeat: Repeat, is_sure: bool) -> tuple[str, str, str]:
+    def _joined(self, subject: str, total: Total, repeat: Repeat, is_sure: bool) -> tuple[str, str, str]:
         own, other = _names(repeat.carriers), _names([repeat.by or repeat.value])
         on = joined([shown(key) for key in self._joined_on(repeat)])
         if is_sure:
@@ -207,6 +174,12 @@ class _Check:
             yield Problem(
                 Finding("coarse-measure", "warning", message, fix, name, definition.term, shown(column), None, evidence)
             )
+
+
+def _loose_beside(repeat: Repeat) -> list[Term]:
+    assert repeat.by is not None
+    block = Block.of(repeat.block.context, Term(terms.BLOCK, "", tuple(repeat.block.members)), repeat.block.all_tests())
+    return block.settle(block.holding(block.scans(repeat.by)))[0]
 
 
 def _names(members: Sequence[Term]) -> str:

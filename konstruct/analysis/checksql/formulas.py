@@ -10,11 +10,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from konstruct.core.sql import terms
+from konstruct.core.sql import logic, terms
 from konstruct.core.sql.terms import Term
+from konstruct.core.sql.totals import values
 
 _MOST_PARTS = 64
 _MOST_STRANDS = 256
+
+
+@dataclass(frozen=True)
+class Closed:
+    """A total that later filters reach only if they keep or drop all of its rows together."""
+
+    keys: frozenset[bytes]  # the composed values that it is taken for each of
+    tables: frozenset[str]  # the source tables of which it takes in several rows
 
 
 @dataclass(frozen=True)
@@ -26,11 +35,12 @@ class Strand:
     filters: tuple[Term, ...] = ()  # and those on the rows
     needs: tuple[Term, ...] = ()  # other values, without which the row counts for nothing
     place: bytes = b""  # where it is, inside a formula that is not a sum
+    closed: tuple[Closed, ...] = ()  # the windows and subqueries that have already added it up
 
     def merged(self, other: Strand) -> Strand:
         pairs = ((getattr(self, name), getattr(other, name)) for name in ("read", "guards", "filters", "needs"))
         read, guards, filters, needs = (terms.unique([*ours, *theirs]) for ours, theirs in pairs)
-        return Strand(read, guards, filters, needs, self.place or other.place)
+        return Strand(read, guards, filters, needs, self.place or other.place, self.closed or other.closed)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,22 @@ def added(formulas: Sequence[Formula]) -> Formula:
         key = replace(part, weight=Fraction(1)).shape.digest, guards
         like[key] = replace(part, weight=part.weight + like[key].weight) if key in like else part
     nullable = terms.unique(value for formula in formulas for value in formula.nullable)
-    return _bounded(Formula(tuple(part for part in like.values() if part.weight), nullable))
+    parts = [part for part in like.values() if part.weight]
+    rest = (_rest(*parts) or _rest(*reversed(parts))) if len(parts) == 2 else None
+    return _bounded(Formula((rest,) if rest else tuple(parts), nullable))
+
+
+def _rest(whole: Part, some: Part) -> Part | None:
+    """The total of all rows, less that of some of them, is the total of the others."""
+    is_opposite = replace(some, weight=-some.weight).shape.digest == whole.shape.digest
+    if not (is_opposite and whole.is_total and whole.adds_up and len(whole.strands) == len(some.strands) == 1):
+        return None
+    ours, theirs = whole.strands[0], some.strands[0]
+    filters = [{test.digest for test in strand.filters} for strand in (ours, theirs)]
+    if ours.guards or not theirs.guards or filters[0] != filters[1] or ours.closed or theirs.closed:
+        return None
+    taken = theirs.guards[0] if len(theirs.guards) == 1 else logic.connect("AND", list(theirs.guards))
+    return replace(whole, strands=(replace(ours, guards=(values.untrue(taken),)),))
 
 
 def either(formulas: Sequence[Formula]) -> Formula:

@@ -68,6 +68,14 @@ def implied(goal: Term, given: Sequence[Term], never_null: Collection[bytes] = (
     return verdict
 
 
+def bound_of(test: Term) -> tuple[bytes, bool] | None:
+    """The value that a test holds above or below a number, and whether it is above."""
+    if not values.is_operator(test, "<", "<=", ">", ">="):
+        return None
+    free = [arg for arg in test.args if values.number(arg) is None]
+    return (free[0].digest, test.text.startswith(">") == (free[0] is test.args[0])) if len(free) == 1 else None
+
+
 def _constant(term: Term) -> Any:
     if values.cast_type(term):
         return _constant(term.args[0])

@@ -15,7 +15,7 @@ from konstruct.core.names import joined
 from konstruct.core.sql import terms
 from konstruct.core.sql.checking.reading import Read
 from konstruct.core.sql.terms import Term
-from konstruct.core.sql.totals import keys
+from konstruct.core.sql.totals import keys, values
 
 
 @dataclass
@@ -39,6 +39,7 @@ class Joins:
         for rows in terms.walk(read.roots):
             is_join = rows.kind == terms.BLOCK or keys.is_step(rows, "FULL JOIN")
             matches = list(self._matches(rows)) if is_join and keys.split(rows)[0] else []
+            matches += self._of_subquery(rows)
             for match in matches:
                 if finding := self._judged(match, matches):
                     if approved and self._clashes(match):
@@ -56,6 +57,16 @@ class Joins:
                 if left and right and (b.digest, a.digest) not in seen:
                     seen.add((a.digest, b.digest))
                     yield _Match(scans, left, right, scans <= direct)
+
+    def _of_subquery(self, test: Term) -> list[_Match]:
+        """What an IN, or a subquery that reads the query around it, matches."""
+        pairs = [
+            (a, b.args[0]) for a, b in keys.equalities([test]) if (b.kind, b.text) == (terms.ROLE, terms.OUTER_QUERY)
+        ]
+        if test.text in ("{} IN {}", "{} NOT IN {}") and values.is_anchored(test.args[1], "subquery"):
+            pairs = [(test.args[0], test.args[1].args[0])]
+        nodes = [(self.catalog.node(a), self.catalog.node(b)) for a, b in pairs if a.kind == b.kind == terms.COLUMN]
+        return [_Match(frozenset(), left, right, is_direct=False) for left, right in nodes if left and right]
 
     def _is_made(self, match: _Match) -> bool:
         return frozenset(self.uniques.survey.root(column.id) for column in (match.left, match.right)) in self._made

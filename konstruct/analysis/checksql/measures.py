@@ -1,4 +1,4 @@
-"""Holds each output to its definition: its formula, and the filters that it must apply."""
+"""Holds one output to a definition: its formula, and the filters that it must apply."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from konstruct.analysis.checksql.definitions import Definition, Definitions, Version, without_total
 from konstruct.analysis.checksql.formulas import Formula, Strand
-from konstruct.analysis.checksql.implication import Implied, implied
-from konstruct.analysis.checksql.measuring import has_aggregate, unwrapped
+from konstruct.analysis.checksql.implication import Implied, bound_of, implied
+from konstruct.analysis.checksql.measuring import unwrapped
 from konstruct.analysis.checksql.problems import Problem, is_unnamed, unchecked
 from konstruct.analysis.checksql.results import Finding
 from konstruct.analysis.checksql.row_filters import is_from_join
@@ -36,35 +36,31 @@ class _Difference:
         return not self.is_same_shape, len(self.missing) + len(self.extra), len(self.nulls)
 
 
-def findings(definitions: Definitions, read: Read) -> Iterator[Problem]:
-    done: dict[bytes, Formula] = {}
-    for output in read.outputs:
-        is_total = has_aggregate(output.term)
-        is_handed_on = output.term.kind == terms.COLUMN and output.term.text == output.name
-        definition = definitions.named(output.name) or (definitions.namesake(output.name) if is_total else None)
-        if definition and (is_total or not is_handed_on):
-            yield from _Measure(definitions, read, output, done).against(definition)
-        if is_total and not (definition and definition.term):
-            yield from _Measure(definitions, read, output, done).against_its_columns()
-
-
-class _Measure:
-    def __init__(self, definitions: Definitions, read: Read, output: Output, done: dict[bytes, Formula]) -> None:
+class Measure:
+    def __init__(
+        self, definitions: Definitions, read: Read, output: Output, done: dict[bytes, Formula], over: Term | None = None
+    ) -> None:
+        """`over` is the rows of the inner SELECT that has the output."""
         self.definitions, self.catalog, self.read, self.output = definitions, definitions.catalog, read, output
-        self.done = done
+        self.done, self.over = done, over
         self.column = None if is_unnamed(output.name) else output.name
         self.name = self.column or shown(output.term)
 
-    def _formula(self, column: Term | None = None) -> Formula:
+    def _formula_of(self, value: Term) -> Formula:
+        measuring = self.definitions.measuring
+        formula = measuring.formula(value, self.over or self.read.rows, self.done)
+        return measuring.within(formula, self.read.rows) if self.over else formula
+
+    def formula(self, column: Term | None = None) -> Formula:
         """With `column`, only the strands that read it."""
-        whole = self.definitions.measuring.formula(self.output.term, self.read.rows, self.done)
+        whole = self._formula_of(self.output.term)
         if column is None:
             return whole
         own = (tuple(s for s in part.strands if any(r.digest == column.digest for r in s.read)) for part in whole.parts)
         return Formula(tuple(replace(part, strands=strands) for part, strands in zip(whole.parts, own, strict=True)))
 
     def against(self, definition: Definition) -> Iterator[Problem]:
-        formula = self._formula()
+        formula = self.formula()
         if formula.constant is not None or self.output.term.kind == terms.UNKNOWN:
             return
         versions = self.definitions.versions(definition)
@@ -77,16 +73,31 @@ class _Measure:
                 return
         required = list(self._required(definition, formula))
         yield from required
+        yield from self._moved_thresholds(definition, formula)
         if definition.metric and not versions:
-            message = f"{self.name} is named for {definition.title}, whose formula Konstruct cannot read."
+            message = f"{self.name} is named for {definition.title}, whose formula Konstruct cannot read"
+            message += f": {definition.metric.unsupported}." if definition.metric.unsupported else "."
             yield unchecked(message, "Compare the two by hand, or rename the output.", self.column, definition.term)
         if versions:
-            own = [
-                formula,
-                *(self.definitions.measuring.formula(v, self.read.rows, self.done) for v in self._unrounded()),
-            ]
+            spellings = [*self._unrounded(), self.definitions.measuring.by_their_keys(self.output.term)]
+            own = [formula, *map(self._formula_of, spellings)]
             found = [(version, self._difference(definition, ours, version)) for ours in own for version in versions]
             yield from self._differences(definition, *min(found, key=lambda pair: pair[1].size))
+
+    def _moved_thresholds(self, definition: Definition, formula: Formula) -> Iterator[Problem]:
+        """A narrower filter only slices a measure, unless it stands in for the very bound that defines it."""
+        tests = terms.unique(test for strand in formula.strands for test in (*strand.guards, *strand.filters))
+        for text, condition in definition.required:
+            bound = bound_of(condition) if condition else None
+            ours = [test for test in tests if bound and bound_of(test) == bound]
+            if condition and ours and all(implied(test, [condition]) is Implied.NO for test in ours):
+                used, title = " AND ".join(map(shown, ours)), definition.title
+                message = f"{self.name} counts the rows where {used}, but {title} draws the line at {text}."
+                fix, term = f"Use {text}, or give the output another name.", definition.term
+                evidence = [definition.evidence]
+                yield Problem(
+                    Finding("formula-differs", "warning", message, fix, self.column, term, used, None, evidence)
+                )
 
     def _unrounded(self) -> Iterator[Term]:
         """A total that is rounded for show is still that total."""
@@ -101,7 +112,7 @@ class _Measure:
             held = self.definitions.holding(column)
             if not held or not all(definition.required for definition in held):
                 continue
-            formula = self._formula(column)
+            formula = self.formula(column)
             found = [list(self._required(definition, formula)) for definition in held]
             if not all(found):
                 continue
@@ -140,10 +151,7 @@ class _Measure:
                 fix = "Correct the filter in the definition; `konstruct build` says what is wrong with it."
                 yield unchecked(message, fix, self.column, definition.term)
             elif (verdict := min((self._implied(condition, s) for s in strands), default=Implied.YES)) < Implied.YES:
-                problem = self._missing(definition, condition, " ".join(text.split()), verdict, definition.evidence)
-                # Added to a query that asks for the very opposite, the filter would leave no row.
-                is_denied = any(self._implied(values.untrue(condition), strand) is Implied.YES for strand in strands)
-                yield replace(problem, value=None) if is_denied else problem
+                yield self._missing(definition, condition, " ".join(text.split()), verdict, definition.evidence)
 
     def _missing(self, definition: Definition, condition: Term, text: str, verdict: Implied, why: str) -> Problem:
         message = f"{self.name} leaves out the filter {text}, which {definition.title} requires."
@@ -154,10 +162,13 @@ class _Measure:
         fix = f"Apply {text} to the rows that {self.name} is computed from."
         evidence = list(dict.fromkeys([definition.evidence, why]))
         finding = Finding("missing-filter", severity, message, fix, self.column, definition.term, text, None, evidence)
-        return Problem(finding, condition, self.output.term if definition.term else None)
+        # Added to a query that asks for the very opposite, the filter would leave no row.
+        is_denied = any(self._implied(values.untrue(condition), own) is Implied.YES for own in self.formula().strands)
+        return Problem(finding, condition, self.output.term if definition.term and not is_denied else None)
 
     def _difference(self, definition: Definition, formula: Formula, version: Version) -> _Difference:
-        found = _Difference(formula.shape.digest == version.formula.shape.digest)
+        has_rows = version.counted_by <= frozenset[str]().union(*map(self.catalog.tables, self.read.roots))
+        found = _Difference(has_rows and formula.shape.digest == version.formula.shape.digest)
         if not found.is_same_shape:
             return found
         required = [condition for _, condition in definition.required if condition]
@@ -211,6 +222,9 @@ class _Measure:
         elif not found.is_same_shape:
             is_mild = definition.has_grain and self._is_statistic(definition)
             rows = ", over other rows" if "COUNT(" in used and "COUNT(" in version.text else ""
+            if version.over or version.counted_by:
+                tables = (self.catalog.graph.label(self.catalog.graph.nodes[own]) for own in sorted(version.counted_by))
+                rows = f", over the rows of {version.over or joined(list(tables))}"
             message = f"{name} is {used}, but {title} is {version.text}{rows}."
             yield differs(message, "warning" if is_mild else definition.severity, used)
         if not found.is_same_shape:

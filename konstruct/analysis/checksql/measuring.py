@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 
 from konstruct.analysis.checksql import formulas
+from konstruct.analysis.checksql.aggregates import AVERAGES, COUNTS_IF, FILTER, SUMS, parts_of, plain
 from konstruct.analysis.checksql.blocks import Block, opened, side
-from konstruct.analysis.checksql.formulas import Formula, Part, Strand
+from konstruct.analysis.checksql.formulas import Closed, Formula, Part, Strand
 from konstruct.analysis.checksql.row_filters import RowFilters
 from konstruct.analysis.checksql.uniques import Uniques
 from konstruct.core.sql import logic, terms
@@ -17,10 +19,7 @@ from konstruct.core.sql.checking.reading import relation_of
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import keys, values
 
-FILTER = "{} FILTER (WHERE {})"
-SUMS = ("SUM", "TRY_SUM", "FSUM")
-AVERAGES = ("AVG", "MEAN", "TRY_AVG")
-COUNTS_IF = ("COUNT_IF", "COUNTIF")
+METRIC = "metric "  # starts the id of a relation whose columns are the inputs of a declared metric
 _PICKS = ("MIN", "MAX", "ANY_VALUE", "FIRST", "ARBITRARY")
 _FRACTIONAL = re.compile(r"numeric|number|decimal|float|double|real")
 _DIVIDES_WHOLE = ("postgres", "redshift", "trino")
@@ -39,6 +38,11 @@ def unwrapped(term: Term) -> Term | None:
     return term.args[0] if is_rounded or is_default or is_cast or (is_zero and logic.is_call(term, "NULLIF")) else None
 
 
+def _first_total(value: Term) -> Term:
+    """The first total in a value, or else the value."""
+    return next((term for term in terms.walk([value], terms.value_args) if values.is_anchored(term, "groups")), value)
+
+
 class Measuring:
     def __init__(self, uniques: Uniques) -> None:
         self.uniques, self.catalog, self.filters = uniques, uniques.catalog, RowFilters(uniques)
@@ -46,17 +50,29 @@ class Measuring:
 
     def formula(self, value: Term, over: Term, done: dict[bytes, Formula] | None = None) -> Formula:
         """Of a value in the rows `over`."""
-        return self._within(self._of(value, {} if done is None else done), over)
+        return self.within(self._of(value, {} if done is None else done), over)
 
-    def _within(self, formula: Formula, over: Term) -> Formula:
+    def within(self, formula: Formula, over: Term) -> Formula:
         passed: dict[frozenset[bytes], tuple[Term, ...]] = {}
 
         def filtered(strand: Strand) -> Strand:
             key = frozenset(value.digest for value in strand.read)
             passed[key] = passed[key] if key in passed else self.filters.passed(over, strand.read)
-            return strand.merged(Strand(filters=passed[key]))
+            tests = (test for test in passed[key] if all(self._reaches(test, own) for own in strand.closed))
+            return strand.merged(Strand(filters=tuple(tests)))
 
         return formula.changed(filtered)
+
+    def _reaches(self, test: Term, total: Closed) -> bool:
+        others = values.atoms(test, lambda term: term.digest in total.keys)
+        return bool(total.keys) and all(self.catalog.tables(atom).isdisjoint(total.tables) for atom in others)
+
+    def _closed(self, formula: Formula, over: Term, by: Sequence[Term]) -> Formula:
+        """A total of the rows `over` for each value of `by`, which is then handed to other rows."""
+        loose = Block.of(self.uniques.context(guessing=True), over).settle([], by)[0]
+        tables = frozenset[str]().union(*(self.catalog.tables(side(member)) for member in loose))
+        total = Closed(frozenset(self.catalog.composed(key).digest for key in by), tables)
+        return self.within(formula, over).changed(lambda strand: replace(strand, closed=(*strand.closed, total)))
 
     def column(self, column: Term) -> Formula:
         key = relation_of(column.args[0].text), column.text
@@ -92,7 +108,8 @@ class Measuring:
             return args[0].scaled(Fraction(-1))
         if values.is_operator(term, "+", "JOIN+", "-"):
             total = formulas.added([args[0], args[1].scaled(Fraction(-1 if term.text == "-" else 1))])
-            return total if has_aggregate(term) else total.along(Strand(needs=total.nullable))
+            is_total = has_aggregate(term) or any(scan.startswith(METRIC) for scan, _ in terms.columns_in(term))
+            return total if is_total else total.along(Strand(needs=total.nullable))
         if values.is_operator(term, "*"):
             return formulas.multiplied(*args)
         is_division = values.is_operator(term, "/") and not self._drops_fraction(term)
@@ -133,17 +150,23 @@ class Measuring:
         value, over = term.args
         over = over.args[0] if keys.is_step(over, "sorted") else over
         if term.text == "groups":
-            if keys.is_step(over, "group") and self._hands_on(value, over):
+            if self.hands_on(value, over):
                 return self._of(value.args[0], done)
             return self._aggregate(value, over.args[0] if over.kind == terms.STEP else over, done)
-        if term.text == "window" and value.args[0].text in (*SUMS, *AVERAGES, "COUNT"):
-            return self._aggregate(value.args[0], over, done)
+        if term.text == "window" and parts_of(value.args[0]):
+            partition = value.args[1].args if "PARTITION BY" in value.text else ()
+            return self._closed(self._aggregate(value.args[0], over, done), over, partition)
         formula = self._of(value, done)
-        return self._within(formula, over) if term.text.startswith(("subquery", "branch ")) else formula
+        if term.text == "subquery" and values.is_anchored(value := _first_total(value), "groups"):
+            below = value.args[1].args[0]
+            pairs = keys.equalities(keys.split(below)[1])
+            by = [own for own, other in pairs if (other.kind, other.text) == (terms.ROLE, terms.OUTER_QUERY)]
+            return self._closed(self.within(formula, over), below, by)
+        return self.within(formula, over) if term.text.startswith(("subquery", "branch ")) else formula
 
-    def _hands_on(self, call: Term, step: Term) -> bool:
+    def hands_on(self, call: Term, step: Term) -> bool:
         """Whether an aggregate meets only one value in each group, as `MAX(total)` does when grouped by its key."""
-        group = keys.step_keys(step)
+        group = keys.step_keys(step) if keys.is_step(step, "group") else ()
         if not group or call.text not in (*SUMS, *AVERAGES, *_PICKS) or not values.atoms(call):
             return False
         loose, has = Block.of(self.uniques.context(), step.args[0], present=call.args).settle([], group)
@@ -153,6 +176,7 @@ class Measuring:
         if call.text == FILTER:
             guards = logic.parts("AND", self.catalog.composed(call.args[1]))
             return self._aggregate(call.args[0], over, done).along(Strand(guards=guards))
+        call = plain(call)
         name, value = call.text, call.args[0] if call.args else logic.ALL_ROWS
         is_distinct = value.text == "DISTINCT {}"
         if name in COUNTS_IF:
@@ -202,7 +226,7 @@ class Measuring:
         if finest.kind == terms.ATTACHED:
             return formulas.opaque("WITH UNMATCHED", [self._rows(side(finest), ())], adds_up=True)
         if finest.kind == terms.UNION_ALL:
-            return formulas.either([self._within(self._rows(branch, ()), branch) for branch in finest.args])
+            return formulas.either([self.within(self._rows(branch, ()), branch) for branch in finest.args])
         strand = Strand((finest,))
         if keys.is_step(finest, "group", "first"):
             group = [self.catalog.composed(key) for key in keys.step_keys(finest)]
@@ -214,9 +238,22 @@ class Measuring:
         if below is None:
             return _as_total(formulas.atom(_rows_of(relation_of(finest.text)), [strand]))
         key = relation_of(finest.text) if finest.kind == terms.SCAN else finest.digest.hex(), ""
-        found = self.columns.get(key) or self._within(self._rows(below, ()), below)
+        found = self.columns.get(key) or self.within(self._rows(below, ()), below)
         self.columns |= {key: found} if finest.kind == terms.SCAN else {}
         return found.changed(lambda own: replace(own, read=(finest,)))
+
+    def by_their_keys(self, value: Term) -> Term:
+        """With each distinct count of a column that refers to a key as a count of that key: of the rows referred to."""
+
+        def referred(term: Term) -> Term:
+            column = opened(term.args[0]) if term.text == "DISTINCT {}" else term
+            node = self.catalog.node(column) if column is not term and column.kind == terms.COLUMN else None
+            links = [link for link in self.uniques.links(node) if len(link.pairs) == 1] if node else []
+            targets = (self.catalog.term(self.catalog.graph.nodes[link.pairs[0][1]]) for link in links)
+            key = next((own for own in targets if self.catalog.composed(own).digest in self._row_keys), None)
+            return term.with_args([self.catalog.composed(key)]) if key else term
+
+        return terms.rewrite([value], referred)[0]
 
     @cached_property
     def _row_keys(self) -> dict[bytes, Term]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from konstruct.analysis.checksql.catalog import UNKNOWN, Catalog
+from konstruct.analysis.checksql.catalog import Catalog
 from konstruct.analysis.checksql.problems import Problem, unchecked
 from konstruct.analysis.checksql.results import Finding
 from konstruct.core.errors import located
 from konstruct.core.graph import Node, business
 from konstruct.core.names import closest, joined
 from konstruct.core.sql import records, terms
-from konstruct.core.sql.checking.reading import Read, relation_of
+from konstruct.core.sql.checking.reading import UNKNOWN, Read, relation_of
 from konstruct.core.sql.terms import Term
 
 _REBUILD = "If it is new, run `konstruct build`."

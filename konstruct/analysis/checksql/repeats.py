@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from konstruct.analysis.checksql.aggregates import ADDING, FILTER, SUMS, parts_of
 from konstruct.analysis.checksql.blocks import Block, opened, side
 from konstruct.analysis.checksql.catalog import Catalog
-from konstruct.analysis.checksql.measuring import AVERAGES, COUNTS_IF, FILTER, SUMS, unwrapped
+from konstruct.analysis.checksql.measuring import unwrapped
+from konstruct.analysis.checksql.problems import is_unnamed
 from konstruct.core.sql import logic, terms
-from konstruct.core.sql.checking.reading import relation_of
+from konstruct.core.sql.checking.reading import Read, relation_of
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import keys, values
-from konstruct.core.sql.totals.context import Context
-
-ADDING = (*SUMS, *COUNTS_IF, "COUNT")
-# A repeated row changes these. It changes no minimum, maximum or distinct count.
-WEIGHING = (*ADDING, *AVERAGES, "MEDIAN", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP")
+from konstruct.core.sql.totals.context import Context, shown
 
 
 @dataclass(frozen=True)
@@ -28,20 +26,39 @@ class Repeat:
     inside: Term | None = None  # the column of a model whose own SQL repeats it
 
 
-def parts_of(call: Term) -> tuple[str, Term, tuple[Term, ...]] | None:
-    """The name, argument and FILTER of an aggregate that a repeated row changes."""
-    tests = logic.parts("AND", call.args[1]) if call.text == FILTER else ()
-    call = call.args[0] if call.text == FILTER else call
-    if (
-        call.kind != terms.CALL
-        or call.text not in WEIGHING
-        or not call.args
-        or call.args[0].text.startswith("DISTINCT")
-    ):
-        return None
-    return (
-        (call.text, values.ONE, (*tests, call.args[0])) if call.text in COUNTS_IF else (call.text, call.args[0], tests)
-    )
+@dataclass
+class Total:
+    term: Term
+    name: str  # of its function
+    value: Term
+    tests: tuple[Term, ...]
+    over: Term
+    given: Sequence[Term]
+    column: str | None  # the output that it goes into
+
+    @property
+    def subject(self) -> str:
+        return f"{self.column} is {shown(self.term)}" if self.column else f"The query takes {shown(self.term)}"
+
+
+def totals_in(read: Read) -> Iterator[Total]:
+    columns: dict[bytes, str] = {}
+    for output in read.outputs:
+        for term in terms.walk([output.term], terms.value_args) if not is_unnamed(output.name) else ():
+            columns.setdefault(term.digest, output.name)
+    for term in terms.walk(read.roots):
+        if term.kind != terms.ANCHORED or term.text not in ("groups", "window"):
+            continue
+        call, over = term.args
+        over = over.args[0] if keys.is_step(over, "sorted") else over
+        if term.text == "window":
+            call, given = call.args[0], call.args[1].args if "PARTITION BY" in call.text else ()
+        elif over.kind == terms.STEP:
+            over, given = over.args[0], keys.step_keys(over) if over.text == "group" else ()
+        else:
+            continue
+        if parts := parts_of(call):
+            yield Total(term, *parts, over, given, columns.get(term.digest))
 
 
 def addends(value: Term, tests: tuple[Term, ...] = ()) -> Iterator[tuple[Term, tuple[Term, ...]]]:
@@ -82,6 +99,21 @@ class Repeats:
             return Repeat(value, block, carriers, nearest(block, loose))
         is_alone = len(carriers) == 1 and values.is_atom(value)
         return self._inside(value, carriers[0], block, given) if is_alone else None
+
+    def counted_by(self, value: Term) -> frozenset[str]:
+        """The source tables for each row of which a total repeats what it adds, as one of prices does for items."""
+        found: set[str] = set()
+
+        def below(term: Term) -> tuple[Term, ...]:
+            own = self.catalog.own(term) if term.kind == terms.COLUMN else None
+            return (own,) if own else terms.value_args(term)
+
+        for term in terms.walk([value], below):
+            if values.is_anchored(term, "groups") and keys.is_step(term.args[1], "group"):
+                name, added, tests = parts_of(term.args[0]) or ("", value, ())
+                repeat = self._first(added, term.args[1].args[0], (), tests) if name in SUMS else None
+                found |= self.catalog.tables(side(repeat.by)) if repeat and repeat.by else set()
+        return frozenset(found)
 
     def _of_window(self, value: Term, block: Block, given: Sequence[Term]) -> Repeat | None:
         window = value.args[0]

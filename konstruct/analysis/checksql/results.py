@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from konstruct.core.document import Block, Branch, Code, Heading, Outline, Paragraph, Span, Tone, dim, name
@@ -81,7 +82,9 @@ class SqlCheck(Result):
         blocks: list[Block] = [Heading(Span(self.summary(), "good" if self.passed else "bad"))]
         blocks += [Outline([_branch(finding) for finding in self.findings])] if self.findings else []
         blocks += [Paragraph(f"Terms read: {joined(self.terms)}")] if self.terms else []
-        return blocks + ([Heading("Corrected SQL", 3), Code(self.corrected)] if self.corrected else [])
+        # A carriage return would be shown as an escape, and the SQL could not be copied.
+        corrected = re.sub(r"\r\n?", "\n", self.corrected or "").lstrip("\ufeff")
+        return blocks + ([Heading("Corrected SQL", 3), Code(corrected)] if corrected else [])
 
 
 def _branch(finding: Finding) -> Branch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from konstruct.analysis.checksql.blocks import Block, side
 from konstruct.analysis.checksql.uniques import Uniques
@@ -13,6 +13,7 @@ from konstruct.core.sql.totals import keys, values
 from konstruct.core.sql.totals.context import Context
 
 _JOINED = "{} is not {}"  # a label changes no digest
+_Pairs = Sequence[tuple[Term, Term]]
 
 
 class RowFilters:
@@ -59,6 +60,8 @@ class RowFilters:
         # A filter on other rows of the same table says nothing of these: a customer has orders that pass, and others.
         tables = frozenset[str]().union(*map(self.catalog.tables, carriers))
         loose = block.settle(carriers)[0] if carriers else []
+        equal = list(keys.equalities(block.tests))
+        loose += [m for m in block.members if m not in carriers and self._is_another_row(context, m, carriers, equal)]
 
         def is_elsewhere(test: Term) -> bool:
             return bool(carriers) and self.catalog.tables(test) <= tables
@@ -73,6 +76,20 @@ class RowFilters:
                 yield from (test for test in found if not (is_loose and is_elsewhere(test)))
             elif member.text in ("SEMI JOIN", "ANTI JOIN"):
                 yield from self._of_match(context, rows.block(member.args), is_kept=member.text == "SEMI JOIN")
+
+    def _is_another_row(self, context: Context, member: Term, ours: Sequence[Term], equal: _Pairs) -> bool:
+        """Whether it is joined by a column that `ours` have too, and not to theirs: an order's parent, say."""
+        theirs = terms.unique(a for a, _ in equal if a.kind == terms.COLUMN and context.reads(a, side(member)))
+        nodes = [(scan, self.catalog.relation(scan)) for scan in ours if scan.kind == terms.SCAN]
+        own = [
+            Term(terms.COLUMN, name, (scan,))
+            for scan, node in nodes
+            if node
+            for name in self.catalog.shape(node).columns
+        ]
+        composed = self.catalog.composed
+        twins = [(a, b) for a in theirs for b in own if composed(a).digest == composed(b).digest]
+        return bool(twins) and not any(_are_equal(a, b, equal) for a, b in twins)
 
     def _stated(self, context: Context, test: Term) -> Iterator[Term]:
         is_denied = values.is_operator(test, "NOT") or test.text == "{} NOT IN {}"
@@ -92,6 +109,11 @@ class RowFilters:
         on = [values.replaced(test, _as_constant) for test in tests]
         if keys.one_match(context, Term(terms.BLOCK, "", tuple(members)), on) is None:
             return
+        equal = [(_inner(a), _inner(b)) for a, b in keys.equalities(tests)]
+        around = [_inner(term) for term in terms.walk(tests, terms.value_args) if _as_constant(term)]
+        scans = [key.args[0] for key in around if key.kind == terms.COLUMN]
+        if any(self._is_another_row(context, member, scans, equal) for member in members):
+            return
         if is_kept:
             yield from self._passed(context, over, ())
         elif own := [self.catalog.composed(test) for test in tests if not _is_join(test)]:
@@ -110,6 +132,17 @@ def is_from_join(test: Term) -> bool:
 
 def _outer(value: Term) -> Term:
     return Term(terms.ROLE, terms.OUTER_QUERY, (value,))
+
+
+def _inner(value: Term) -> Term:
+    return value.args[0] if _as_constant(value) else value
+
+
+def _are_equal(first: Term, second: Term, equal: _Pairs) -> bool:
+    reached = {first.digest}
+    while more := {b.digest for a, b in equal if a.digest in reached} - reached:
+        reached |= more
+    return second.digest in reached
 
 
 def _as_constant(term: Term) -> Term | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from konstruct.core.sql import calls, parsing, queries, terms
 from konstruct.core.sql.checking.reading import Read, Script, binding
 from konstruct.core.sql.expressions import Binder
 from konstruct.core.sql.records import SqlError
-from konstruct.core.sql.scope import Notes, Scope
+from konstruct.core.sql.scope import Notes, Output, Query, Scope
 from konstruct.core.sql.terms import Term
 
 Edit = tuple[int, int, str]  # what goes in place of the text between two positions
@@ -24,6 +24,7 @@ _AFTER_WHERE = frozenset(
     {TokenType.GROUP_BY, TokenType.HAVING, TokenType.QUALIFY, TokenType.WINDOW, TokenType.ORDER_BY, TokenType.LIMIT}
     | {TokenType.OFFSET, TokenType.FETCH, TokenType.UNION, TokenType.EXCEPT, TokenType.INTERSECT, TokenType.SELECT}
 )
+_UNPLACED = ("sample", "connect", "match", "locks", "cluster", "distribute", "sort", "settings")
 _JOIN_WORDS = frozenset({TokenType.LEFT, TokenType.INNER, TokenType.OUTER})
 _AFTER_JOIN = _AFTER_WHERE | _JOIN_WORDS | {TokenType.WHERE, TokenType.JOIN, TokenType.COMMA, TokenType.RIGHT}
 _AFTER_JOIN |= {TokenType.FULL, TokenType.CROSS, TokenType.NATURAL, TokenType.SEMI, TokenType.ANTI, TokenType.ASOF}
@@ -39,8 +40,25 @@ def applied(text: str, edits: Sequence[Edit]) -> str:
 
 def selects_of(script: Script, read: Read) -> list[Select]:
     """Those that read a table, outermost first."""
-    assert read.tree is not None and read.scope is not None
+    assert read.tree is not None
+    nodes = [node for node in read.tree.find_all(exp.Select) if node.args.get("from_")]
+    return [Select(script, read, node, scope) for node, (scope, _) in zip(nodes, _bound(read, nodes), strict=True)]
+
+
+def outputs_named(read: Read, names: Collection[str]) -> list[tuple[Output, Term]]:
+    """Those that an inner SELECT gives one of these aliases, in lower case, each with the rows of that SELECT."""
+    assert read.tree is not None
+    nodes = [node for node in read.tree.find_all(exp.Select) if node is not read.tree]
+    nodes = [node for node in nodes if any(item.alias.lower() in names for item in node.expressions)]
+    found = (query for _, query in _bound(read, nodes) if query)
+    return [(output, query.rows) for query in found for output in query.outputs if output.name.lower() in names]
+
+
+def _bound(read: Read, nodes: Sequence[exp.Expr]) -> list[tuple[Scope, Query | None]]:
+    """Each part of a statement, bound alone. The whole has only its scope."""
+    assert read.scope is not None
     scopes = {id(read.tree): read.scope}
+    found: dict[int, Query] = {}
     read.scope.statement.notes = Notes()
 
     def scope_of(node: exp.Expr) -> Scope:
@@ -49,12 +67,11 @@ def selects_of(script: Script, read: Read) -> list[Select]:
             assert above is not None
             is_cte = type(node.parent) is exp.CTE
             scopes[id(node)] = scope_of(above).nested() if is_cte else scope_of(above).correlated()
-            queries.bind(node, scopes[id(node)])
+            found[id(node)] = queries.bind(node, scopes[id(node)])
         return scopes[id(node)]
 
     with binding():
-        nodes = [node for node in read.tree.find_all(exp.Select) if node.args.get("from_")]
-        return [Select(script, read, node, scope_of(node)) for node in nodes]
+        return [(scope_of(node), found.get(id(node))) for node in nodes]
 
 
 @dataclass
@@ -109,6 +126,8 @@ class Select:
             yield from ((prefix + written(out.name), out.term) for out in source.outputs if out.name != terms.STAR)
 
     def filtered(self, condition: str) -> list[Edit]:
+        if any(self.node.args.get(clause) for clause in _UNPLACED):
+            raise SqlError("it has a clause that a WHERE must be placed around")
         tokens, start = self.read.tokens, self._from()
         level = list(self._level(start + 1, _AFTER_WHERE))
         end = self._end(level[-1])

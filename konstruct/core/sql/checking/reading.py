@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,9 +18,17 @@ from konstruct.core.sql.scope import Notes, Output, Query, Scope, Statement
 from konstruct.core.sql.terms import Term
 from konstruct.core.sql.totals import readings
 
+UNKNOWN = "unknown "  # starts the id of a relation that the project does not have
 _MARK = "\x1f"  # between a relation's id and the number of the place that names it
 _MOST_READINGS = 300
-_READ_NOTHING = (exp.Set, exp.Use, exp.Transaction, exp.Commit, exp.Rollback, exp.Drop)
+# The table functions that make their rows from their arguments.
+_MAKES_ROWS = re.compile(
+    r"(TABLE\()?(GENERAT\w+|RANGE|SEQUENCE|NUMBERS|REPEAT|STACK|INLINE|UNNEST|FLATTEN|\w*(EXPLODE|SPLIT)\w*"
+    r"|JSON\w+|\w+_TO_TABLE|REGEXP_\w+)\(",
+    re.I,
+)
+_READ_NOTHING = (exp.Set, exp.Use, exp.Transaction, exp.Commit, exp.Rollback)
+_ALTER_SESSION = ["ALTER", "SESSION"]
 
 # Given a table's name in parts, and the call that it was written as: its shape, and the name that columns know it by.
 Lookup = Callable[[tuple[str, ...], Call | None], tuple[Shape, str]]
@@ -87,17 +96,19 @@ class Script:
 
     def __init__(self, text: str, dialect: Dialect, lookup: Lookup) -> None:
         self.text, self.dialect, self._lookup = text, dialect, lookup
-        self._sql, self.calls = without_jinja(f" {text[1:]}" if text.startswith("\ufeff") else text)
+        self._sql, self.calls = without_jinja(text.replace("\ufeff", " "), dialect)  # joined files have a BOM each
         self._syntax = "columns" in self._sql.lower(), "(+)" in self._sql  # what the binder looks for only if told to
         self._shapes: dict[str, Shape] = {}
         # What earlier statements created is read as a CTE would be: once as it is, and once over tables that are alike.
         self._created: tuple[_Ctes, _Ctes] = {}, {}
+        self._has_created = False
+        self._added_to: set[str] = set()  # those of them that no longer hold only what created them
         found = (self._read(n, tokens) for n, tokens in enumerate(parsing.statements(self._sql, dialect), 1))
         self.statements = [read for read in found if read]
 
     @property
     def creates_tables(self) -> bool:
-        return bool(self._created[0])
+        return self._has_created
 
     def end_of(self, token: Token) -> int:
         call = self.calls.get(token.start)
@@ -112,12 +123,23 @@ class Script:
             with binding():
                 tree = parsing.parse(tokens, self._sql, self.dialect)
                 read.is_parsed = not isinstance(tree, exp.Condition | exp.Alias) or isinstance(tree, exp.Query)
-                if isinstance(tree, _READ_NOTHING):
+                is_setting = isinstance(tree, _READ_NOTHING) or [t.text.upper() for t in tokens[:2]] == _ALTER_SESSION
+                if is_setting or (isinstance(tree, exp.Drop) and self._drops_its_own(tree)):
                     return None
                 self._bind(read, tree)
         except SqlError as error:
             return Read(number, error.line or read.line, error, read.is_parsed)
         return read
+
+    def _drops_its_own(self, drop: exp.Drop) -> bool:
+        """Whether it drops only tables or views that the project does not have."""
+        dropped = [_key(table) for table in drop.find_all(exp.Table)]
+        others = [key for key in dropped if key not in self._created[0]]
+        for created in self._created:
+            for key in dropped:
+                created.pop(key, None)
+        is_known = (not self._lookup(tuple(key.split(".")), None)[0].id.startswith(UNKNOWN) for key in others)
+        return drop.text("kind").upper() in ("TABLE", "VIEW") and not any(is_known)
 
     def _bind(self, read: Read, whole: exp.Expr) -> None:
         tree = whole.args.get("expression") if isinstance(whole, exp.Create | exp.Insert) else whole
@@ -135,18 +157,26 @@ class Script:
         if not query.outputs:
             raise SqlError("it selects no column")
         read.problems, read.gaps = [*slips.problems(read.tokens, self.dialect), *notes.problems], list(notes.gaps)
+        read.gaps += _outside(tree)
         read.outputs, read.rows = query.outputs, query.rows
+        columns = whole.this.expressions if tree is not whole and type(whole.this) is exp.Schema else []
+        target = whole.this.find(exp.Table) if tree is not whole else None
         if isinstance(whole, exp.Create) or readings.has_roles(read.roots):
             alike = queries.bind(tree, self._scope(is_alike=True))
             *values, read.rows = readings.apart([*(output.term for output in alike.outputs), alike.rows])
             if sum(term.kind == terms.SCAN for term in terms.walk([*values, read.rows])) > _MOST_READINGS:
                 raise SqlError(f"its CTEs read tables more than {_MOST_READINGS} times")
             read.outputs = [output.valued(value) for output, value in zip(alike.outputs, values, strict=True)]
-            if isinstance(whole, exp.Create) and (target := whole.this.find(exp.Table)):
-                columns = whole.this.expressions if type(whole.this) is exp.Schema else []
+            if isinstance(whole, exp.Create) and target:
+                self._has_created = True
+                self._added_to.discard(_key(target))
                 for created, own in zip(self._created, (query, alike), strict=True):
                     renamed = sources.renamed(read.scope, own.outputs, columns)
                     created[_key(target)] = own.with_outputs(renamed), Notes()
+        if isinstance(whole, exp.Insert) and target:
+            self._added_to.add(_key(target))
+        if columns:
+            read.outputs = sources.renamed(read.scope, read.outputs, columns)
 
     def _scope(self, *, is_alike: bool) -> Scope:
         def table(parts: tuple[str, ...]) -> Shape | Query:
@@ -169,6 +199,8 @@ class Script:
             return
         table.meta["at"] = start
         if not call and _key(table) in self._created[0]:
+            if _key(table) in self._added_to:
+                raise SqlError(f"it reads {_key(table)}, which an earlier statement inserts into")
             table.set("alias", table.args.get("alias") or exp.TableAlias(this=parts[-1].copy()))
             table.args |= {"this": exp.to_identifier(_key(table), quoted=False), "db": None, "catalog": None}
             return
@@ -180,6 +212,18 @@ class Script:
             table.set("this", exp.to_identifier(name, quoted=False))
         first, catalog = exp.to_identifier(mark), table.args.get("catalog")
         table.set("catalog", exp.Dot(this=first, expression=catalog) if catalog else first)
+
+
+def _outside(tree: exp.Expr) -> list[str]:
+    """A gap for each FROM that reads stored rows without naming a relation: a file, a stage or a table function."""
+    found = []
+    for source in tree.find_all(exp.Table, exp.TableFromRows):
+        inner = source.this
+        if inner is not None and type(inner) is not exp.Identifier and not isinstance(inner, exp.Dot):
+            written = inner.sql(comments=False)
+            if not _MAKES_ROWS.match(written):
+                found.append(f"it reads {written[:60]}, which is not a relation of the project")
+    return found
 
 
 def _key(table: exp.Table) -> str:

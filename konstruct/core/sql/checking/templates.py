@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from konstruct.core.sql import parsing
+from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import SqlError
 
-_OPENING = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*(?:'|\Z)|"[^"]*(?:"|\Z)|(\{[{%#])""", re.S)
 _CALL = re.compile(r"\{\{[-+]?\s*(ref|source|config)\s*\((.*)\)\s*[-+]?\}\}", re.S)
 _ARGUMENT = re.compile(r"""\s*(?:(?:v|version)\s*=\s*['"]?(?P<version>[\w.]+)['"]?|(['"])(?P<name>[^'"]+)\2)\s*""")
 
@@ -24,10 +25,20 @@ class Call:
     end: int
 
 
-def without_jinja(text: str) -> tuple[str, dict[int, Call]]:
+def _opening(dialect: Dialect) -> re.Pattern[str]:
+    """Matches a comment or a quoted text whole, and captures the start of a tag."""
+    tokenizer = parsing.sqlglot_dialect(dialect).tokenizer_class
+    comments = "|".join(re.escape(mark) for mark in tokenizer.COMMENTS if isinstance(mark, str))
+    inside = r"(?:[^'\\]|\\.)*" if "\\" in tokenizer.STRING_ESCAPES else "[^']*"
+    quoted = rf"""\$\$.*?\$\$|'{inside}(?:'|\Z)|"[^"]*(?:"|\Z)"""
+    return re.compile(rf"(?:{comments})[^\r\n]*|/\*.*?(?:\*/|\Z)|{quoted}|(\{{[{{%#])", re.S)
+
+
+def without_jinja(text: str, dialect: Dialect) -> tuple[str, dict[int, Call]]:
     """SQL of the same length and lines, and the call that the name at each place in it stands for."""
     pieces, calls, done, at = [], {}, 0, 0
-    while found := _OPENING.search(text, at):
+    opening = _opening(dialect)
+    while found := opening.search(text, at):
         at = found.end()
         if not found[1]:
             continue
