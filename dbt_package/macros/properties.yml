@@ -125,7 +125,7 @@ macros:
         description: Count this column's distinct values, and not rows. With compare_model, it is a column of that.
       - name: size_column
         type: column
-        description: For a model that is already aggregated, the column with each row's group size.
+        description: For a model that is already aggregated, the column with each row's group size. NULL is 0.
       - name: compare_model
         type: relation
         description: >-

@@ -10,16 +10,19 @@ TABLES = {
     "nothing": ("day date, cents bigint, note text", None),
     "huge": ("whole bigint, hundredths decimal(30, 2), off decimal(30, 2)", "(9007199254740993, 90071992547409.93, 90071992547409.94), (9007199254740993, 90071992547409.93, 90071992547409.93)"),
     "floats": ("x float8, near float8, far float8, single real, third decimal(30, 15), one int, nan float8, inf float8", "(0.1, 0.1000000000001, 0.1000001, 0.1, 0.333333333333333, 1, 'NaN', 'Infinity'), (0.7, 0.7, 0.7, 0.7, 0.666666666666667, 2, 1, 1)"),
+    "places": ("two decimal(12, 2), four decimal(12, 4), rest decimal(12, 4)", "(1.00, 1.0040, -0.0020)"),
+    "retyped": ("pay decimal(12, 2), wage float8, born timestamp, other decimal(12, 2)", "(51001, 62002, '1971-03-04', 510010)"),
+    "unsized": ("team text, n int, mean int", "('red', 5, 1), ('blue', null, 2)"),
     "odd": ('"order" int, "Net ""Pay""" int, "a); drop table sales; --" int', "(1, 1, 1), (2, 2, 2)"),
     "staff": ("id int, team text, born date, pay int, paid int, email text", "(1, 'red', '1971-03-04', 51001, 51001, 'ada@example.com'), (2, 'red', '1971-03-04', 62002, 62002, 'bo@example.com'), (3, null, '1982-05-06', 73003, 73003, 'cy@example.com'), (3, null, '1982-05-06', 84004, 84004, ''), (5, 'secret-team', '1993-07-08', 95005, 7, null)"),
     "teams": ("team text, n int, mean int", "('red', 2, 56501), (null, 2, 78503), ('secret-team', 1, null)"),
     "export": ("hashed text, tidied text, town text", f"('{HASH}', ' ADA@example.com', 'Ash'), ('', 'x', 'Oak'), (null, 'y', 'Elm'), (null, 'z', 'Elm')"),
 }  # fmt: skip
 SHAPED = {
-    "emails": ["ada@example.com", "Write to Bo <bo+x@mail.example.co.uk>.", "zoë@example.org"],
+    "emails": ["ada@example.com", "Write to Bo <bo+x@mail.example.co.uk>.", "zoë@example.org", "/?to=ada%40example.com", "a@x.co", "a@1a.co"],
     "phones": ["+61 412 345 678", "+14155552671", "call (415) 555-2671.", "415-555-2671", "020 7946 0958", "tel.0412 345 678", "+44 (0)20 7946 0958"],
     "cards": ["4111111111111111", "paid by 5555 5555 5555 4444, thanks", "3782-822463-10005", "6011111111111117", "30569309025904"],
-    "innocent": [HASH, "41111111-1111-1111-1111-111111111111", "a4111111111111111f", "4111111111111112", "0.4111111111111111", "2026-01-01 09:00:00+10:00", "2026-01-01", "192.168.100.1000", "1234567890", "1700000000000", "@handle", "a@b", "***@example.com", "ORD-415-555-2671", "+1234.56", "1 234 567 890", ""],
+    "innocent": [HASH, "41111111-1111-1111-1111-111111111111", "a4111111111111111f", "4111111111111112", "0.4111111111111111", "2026-01-01 09:00:00+10:00", "2026-01-01", "192.168.100.1000", "1234567890", "1700000000000", "@handle", "img/logo@2x.png", "a@b", "***@example.com", "ORD-415-555-2671", "+1234.56", "1 234 567 890", ""],
 }  # fmt: skip
 TABLES |= {name: ("id int, note text", ", ".join(f"(1, '{text}')" for text in texts)) for name, texts in SHAPED.items()}
 MARKS = {"staff": {"pay": {"tags": ["pii"]}, "born": {"meta": {"sensitivity": "personal"}}, "paid": {"meta": {"contains_pii": False}}}}  # fmt: skip
@@ -63,6 +66,9 @@ CASES = {
     "total_source_empty": ("sales", "total_conserved", {"column_name": "cents", "compare_model": on("nothing")}, [("all", 0, 1474)]),
     "total_exact": (*same("huge", "hundredths", "whole", factor=0.01), []),
     "total_a_cent_out": (*same("huge", "off", "whole", factor=0.01), [("all", 180143985094819.86, 180143985094819.87)]),
+    "total_with_more_places": (*same("places", "two", "four"), [("all", 1.004, 1)]),
+    "total_with_fewer_places": (*same("places", "four", "two"), [("all", 1, 1.004)]),
+    "total_of_unrounded_terms": (*same("places", "two", "four", factor=2, plus=[{"compare_model": on("places"), "compare_column": "rest", "factor": 2}, {"compare_model": on("places"), "compare_column": "four", "factor": -1}]), []),
     "total_near": (*same("floats", "near", "x"), []),
     "total_far": (*same("floats", "far", "x"), [("all", 0.8, 0.8000001)]),
     "total_single": (*same("floats", "single", "x"), []),
@@ -86,6 +92,7 @@ CASES = {
     "additive_count": ("daily", "additive", PAID | {"column_name": "n", "expression": "count(*)"}, []),
     "additive_distinct": ("daily", "additive", PAID | {"column_name": "buyers", "expression": "count(distinct buyer)"}, [("every row twice", 4, 2), ("the parts added up", 2, 5)]),
     "additive_mean": ("daily", "additive", PAID | {"column_name": "mean", "expression": "avg(cents)"}, [("every row twice", 237.5, 118.75), ("the parts added up", 118.75, 275)]),
+    "additive_with_more_places": ("places", "additive", {"compare_model": on("places"), "column_name": "two", "expression": "sum(four)"}, [("the parts added up", 1.004, 1)]),
     "additive_empty": ("nothing", "additive", {"compare_model": on("nothing"), "column_name": "cents", "expression": "sum(cents)"}, []),
     "additive_sensitive": ("staff", "additive", {"compare_model": on("staff"), "column_name": "paid", "expression": "sum(pay)"}, [("the parts added up", *HIDDEN)]),
     "groups": ("staff", "min_group_size", {"group_by": ["team", "born"], "k": 2, "where": "id < 5"}, []),
@@ -95,9 +102,11 @@ CASES = {
     "groups_by_size": ("teams", "min_group_size", {"size_column": "n", "group_by": "team", "k": 2}, [("all", "at least 2 in each group", "1 smaller group")]),
     "groups_upstream": ("teams", "min_group_size", {"group_by": "team", "compare_model": on("staff"), "k": 2, "measures": "mean"}, []),
     "groups_upstream_small": ("teams", "min_group_size", {"group_by": "team", "compare_model": on("staff"), "k": 3}, [("all", "at least 3 in each group", "3 smaller groups")]),
+    "groups_of_no_size": ("unsized", "min_group_size", {"size_column": "n", "k": 2, "measures": "mean"}, [("all", "at least 2 in each group", "1 smaller group")]),
+    "groups_with_the_size_suppressed": ("unsized", "min_group_size", {"size_column": "n", "k": 2, "measures": "n"}, []),
     "groups_empty": ("nothing", "min_group_size", {"group_by": "day"}, []),
     "shapes_innocent": ("innocent", "no_personal_data", {"column_name": "note"}, []),
-    "shapes_emails": ("emails", "no_personal_data", {"column_name": "note"}, [("note", "no such value", "3 values with an e-mail address")]),
+    "shapes_emails": ("emails", "no_personal_data", {"column_name": "note"}, [("note", "no such value", "6 values with an e-mail address")]),
     "shapes_phones": ("phones", "no_personal_data", {}, [("note", "no such value", "7 values with a phone number")]),
     "shapes_cards": ("cards", "no_personal_data", {}, [("note", "no such value", "5 values with a card number")]),
     "shapes_chosen": ("emails", "no_personal_data", {"shapes": ["phone", "card"]}, []),
@@ -108,6 +117,8 @@ CASES = {
     "copied": ("export", "not_copied_in_clear", {"compare_model": on("staff"), "compare_column": ["email", "pay"]}, [("tidied", "no value in clear", "1 of 4 distinct values in clear")]),
     "copied_a_few": ("export", "not_copied_in_clear", {"compare_model": on("staff"), "compare_column": "email", "max_share": 0.25}, []),
     "copied_numbers": ("staff", "not_copied_in_clear", {"column_name": "paid", "compare_model": on("staff"), "compare_column": "pay", "max_share": 0.5, "min_length": 2}, [("paid", "at most 50% of its values in clear", "4 of 4 distinct values in clear")]),
+    **{f"copied_as_{name}": ("retyped", "not_copied_in_clear", {"column_name": name, "compare_model": on("staff"), "compare_column": ["pay", "born"]}, [(name, "no value in clear", "1 of 1 distinct values in clear")]) for name in ("pay", "wage", "born")},
+    "copied_ten_times": ("retyped", "not_copied_in_clear", {"column_name": "other", "compare_model": on("staff"), "compare_column": "pay"}, []),
     "copied_empty": ("nothing", "not_copied_in_clear", {"compare_model": on("staff"), "compare_column": "email"}, []),
 }  # fmt: skip
 
@@ -122,6 +133,7 @@ MISTAKES = {
     "tolerance": ("daily", "total_conserved", DOLLARS | {"tolerance": 5}, "tolerance"),
     "filter": ("daily", "total_conserved", DOLLARS | {"filter": "true) or (true"}, "filter"),
     "filter_of_statements": ("daily", "row_count_matches", PAID | {"filter": "true; select 1"}, "filter"),
+    "two_partitions": ("daily", "row_count_matches", PAID | {"partition_by": "day, n"}, "partition_by"),
     "half_a_partition": ("daily", "row_count_matches", PAID | {"compare_partition_by": "sold_at"}, "partition_by"),
     "plus": ("daily", "total_conserved", DOLLARS | {"plus": [{"compare_modl": on("sales")}]}, "plus"),
     "expression": ("daily", "additive", PAID | {"column_name": "n"}, "expression"),
@@ -131,6 +143,13 @@ MISTAKES = {
     "shapes": ("emails", "no_personal_data", {"shapes": ["iban"]}, "shapes"),
     "where_without_a_column": ("emails", "no_personal_data", {"where": "id = 1"}, "column_name"),
     "compare_column": ("export", "not_copied_in_clear", {"compare_model": on("staff"), "compare_column": 3}, "compare_column"),
+}  # fmt: skip
+
+
+# The table lacks these columns, and no alias of the package's may stand in for them.
+UNKNOWN = {
+    "amount": ("sales", "row_count_matches", {"compare_model": on("sales"), "filter": "amount > 0"}, None),
+    "part": ("sales", "row_count_matches", {"compare_model": on("sales"), "filter": "part <> 'x'", "partition_by": "sold_at"}, None),
 }  # fmt: skip
 
 
@@ -152,3 +171,5 @@ def load(warehouse):
     warehouse.run(
         "; ".join([*made, *(f"insert into {name} values {rows}" for name, (_, rows) in TABLES.items() if rows)])
     )
+    if warehouse.engine == "postgres":
+        warehouse.run("alter table phones rename to calls; create materialized view phones as select * from calls")

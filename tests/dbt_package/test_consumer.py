@@ -28,6 +28,8 @@ def test_its_generated_files_are_current(consumer):
 
 def test_builds_checks_and_erases(consumer, warehouse, dbt_in):
     consumer.write({"profiles.yml": profile("consumer", warehouse)})
+    consumer.write({"models/groups.yml": "groups: [{name: club, owner: {name: Club}}]"})
+    consumer.edit("dbt_project.yml", "    marts:\n", "    +group: club\n    marts:\n      +access: private\n")
     consumer.append("dbt_project.yml", "vars: {konstruct_erasure: [member, stg_members.handle]}\n").project.dbt_sync()
     dbt = dbt_in(consumer.root)
     assert dbt("deps").passed

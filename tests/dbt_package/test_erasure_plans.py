@@ -98,6 +98,57 @@ def test_a_wrong_subject_is_named(market, var, said):
         market.append("dbt_project.yml", f"vars: {{konstruct_erasure: {var}}}").project.dbt_sync()
 
 
+def test_a_key_in_a_sum_is_a_number(market, warehouse):
+    market.models(kept="{{ config(materialized='incremental', full_refresh=false) }} select id + 500 as n from @people")
+    warehouse.build(market)
+    warehouse.run(plan(market, warehouse.engine))
+    assert warehouse.run("select n from kept") == [(502,)]
+
+
+def assert_nothing_runs(sql, reason):
+    assert reason in sql and "-- delete from" in sql
+    assert all(line.startswith("--") for line in sql.splitlines() if line)
+
+
+@pytest.mark.parametrize("key", ["1.5", "1e3", "1_0", "0x10"])
+def test_a_key_that_an_integer_would_misread_is_not_run(market, key):
+    assert_nothing_runs(plan(market, key=repr(key)), f"may read {key} as another key")
+
+
+def test_a_key_within_a_tenant_is_not_run(market):
+    market.write({"seeds/people.csv": "id,tenant_id,email\n1,1,a@example.com\n1,2,b@example.com\n"})
+    market.models(persons="select id as person_id, tenant_id, max(email) as email from @people group by 1, 2")
+    market.edit("models/s.yml", "{name: person_id, data_tests: [unique]}, ", "")
+    assert_nothing_runs(plan(market), "Add the person's tenant_id")
+
+
+@pytest.mark.parametrize(
+    ("query", "is_safe"),
+    [
+        ("owner_id as buyer_id from @sales where owner_type = 'person'", False),
+        ("case when owner_type = 'person' then owner_id end as buyer_id from @sales", False),
+        ("owner_id as buyer_id, owner_type from @sales", True),
+    ],
+)
+def test_a_key_of_several_kinds_is_not_run(market, query, is_safe):
+    market.write({"seeds/sales.csv": "id,owner_id,owner_type\n10,1,person\n11,1,firm\n"})
+    sql = plan(market.models(orders=f"select id as order_id, {query}"))
+    if is_safe:
+        assert "\ndelete from" in sql
+    else:
+        assert_nothing_runs(sql, "sales.owner_id names a person only for some values of owner_type")
+
+
+def test_an_unlinked_column_with_the_keys_name_is_listed(market):
+    market.write({"models/web.yml": "sources: [{name: web, tables: [{name: visits}, {name: pages}]}]"}).models(
+        seen="select * from {{ source('web', 'visits') }}",
+        pages="select * from {{ source('web', 'pages') }}",
+        reach="select count(distinct person_id) as n from @seen",
+    )
+    sql = plan(market)
+    assert "--   web.visits.person_id, which is named like the key" in sql and "pages" not in sql
+
+
 def test_levels_limit_the_plan(market):
     sql = plan(market.append("dbt_project.yml", "vars: {konstruct_erasure: {person: 0}}"))
     assert '"sales"' in sql and '"parts"' not in sql and "past the last level" in sql

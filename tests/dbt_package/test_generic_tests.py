@@ -26,7 +26,7 @@ def test_each_passes_on_good_data_and_says_what_is_wrong_with_bad(warehouse, tmp
             "profiles.yml": profile("p", warehouse),
             "packages.yml": f"packages: [{{git: '{origin.root.as_uri()}', revision: '{revision}', subdirectory: dbt_package}}]",
             "models/sources.yml": cases.sources(
-                schema, cases.CASES | {f"bad_{k}": v for k, v in cases.MISTAKES.items()}
+                schema, cases.CASES | cases.UNKNOWN | {f"bad_{k}": v for k, v in cases.MISTAKES.items()}
             ),
         }
     )
@@ -35,7 +35,7 @@ def test_each_passes_on_good_data_and_says_what_is_wrong_with_bad(warehouse, tmp
     assert (installed := dbt("deps")).passed, installed.output
     run = dbt("test", "--store-failures")
 
-    assert run.with_status("error") == {f"bad_{name}" for name in cases.MISTAKES}, run.output
+    assert run.with_status("error") == {f"bad_{name}" for name in cases.MISTAKES} | set(cases.UNKNOWN), run.output
     for name, (_, test, _, argument) in cases.MISTAKES.items():
         message = run.results[f"bad_{name}"][1]
         assert message.startswith("Compilation Error") and f"konstruct.{test}: `{argument}` is " in message

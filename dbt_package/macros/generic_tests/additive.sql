@@ -24,27 +24,26 @@
     {% set measure = konstruct.sql_argument('additive', 'expression', expression) %}
     {% set rows = 'select * from ' ~ konstruct.relation_argument('additive', 'compare_model', compare_model)
         ~ ('' if filter is none else ' where ' ~ konstruct.sql_argument('additive', 'filter', filter)) %}
-    {% set own = konstruct.totals_by_day(model, column, 'sum', none, none, false) %}
+    {% set own = konstruct.totals_by_day(model, column, 'sum', none, none) %}
     {% set parts, twice = konstruct.as_text("'the parts added up'"), konstruct.as_text("'every row twice'") %}
     {# The second side adds no total. It lends its magnitudes, for floats that cancel. #}
-    {% set sides = [
-        ' select ' ~ parts ~ ' as part, is_source, total, size, float_kind from (' ~ own ~ ') as own ',
-        ' select ' ~ twice ~ ' as part, is_source, 0 as total, size, float_kind from (' ~ own ~ ') as own ',
-        konstruct.measure_over(rows, measure, parts, true),
-        konstruct.measure_over(rows, measure, twice, true, 2),
-        konstruct.measure_over(rows ~ ' union all ' ~ rows, measure, twice, false),
+    {% set own_sides = [
+        ' select ' ~ parts ~ ' as part, total, size, float_kind from (' ~ own ~ ') as own ',
+        ' select ' ~ twice ~ ' as part, 0 as total, size, float_kind from (' ~ own ~ ') as own ',
+        konstruct.measure_over(rows ~ ' union all ' ~ rows, measure, twice),
     ] %}
+    {% set source_sides = [konstruct.measure_over(rows, measure, parts), konstruct.measure_over(rows, measure, twice, 2)] %}
     {% set sensitive = konstruct.sensitive_argument('additive', sensitive) %}
     {{ return(konstruct.judged_totals(
-        'additive', sides, tolerance, float_tolerance, konstruct.mentions_sensitive([column_name, expression, filter], sensitive)
+        'additive', own_sides, source_sides, tolerance, float_tolerance,
+        konstruct.mentions_sensitive([column_name, expression, filter], sensitive)
     )) }}
 {% endmacro %}
 
 
-{% macro measure_over(rows, measure, part, is_source, times=1) %}
+{% macro measure_over(rows, measure, part, times=1) %}
     select
         {{ part }} as part,
-        {{ 1 if is_source else 0 }} as is_source,
         amount * {{ times }} as total,
         abs({{ konstruct.as_double('amount') }}) * {{ times }} as size,
         {{ konstruct.float_kind('amount') }} as float_kind

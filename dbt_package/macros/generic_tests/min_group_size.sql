@@ -49,7 +49,7 @@ select {{ konstruct.counted_finding(
     "'all'", 'at least ' ~ k ~ ' in each group', 'small', "case when small = 1 then ' smaller group' else ' smaller groups' end", 'small > 0'
 ) }}
 from (
-    select count(*) as group_count, count(case when group_size < {{ k }} then 1 end) as small
+    select count(*) as group_count, count(case when coalesce(group_size, 0) < {{ k }} then 1 end) as small
     from (
     {%- if compare_model is not none %}
         {#- A union and a grouping match NULL keys, which a join would not. #}

@@ -62,8 +62,11 @@ where value_count > 0
         '3[47][0-9]{2}[ -]?[0-9]{6}[ -]?[0-9]{5}',
         '3[068][0-9]{2}[ -]?[0-9]{6}[ -]?[0-9]{4}',
     ] %}
+    {# Any first label of a domain but one such as the 2x of logo@2x.png. #}
+    {% set host = '(?:[A-Za-z0-9-]|[A-Za-z-][A-Za-z0-9-]|[0-9][A-Za-wyz0-9-]|[A-Za-z0-9-]{3,})' %}
+    {% set email = '[^ @*<>(),;:/"](?:@|%40)' ~ host ~ '[.](?:[A-Za-z0-9-]+[.])*[A-Za-z]{2,}' %}
     {{ return({
-        'email': {'noun': 'an e-mail address', 'pattern': '[^ @*<>(),;:/"]@(?:[A-Za-z0-9-]+[.])+[A-Za-z]{2,}'},
+        'email': {'noun': 'an e-mail address', 'pattern': email},
         'phone': {'noun': 'a phone number', 'pattern': before ~ '(?:' ~ phones | join('|') ~ ')' ~ after},
         'card': {'noun': 'a card number', 'pattern': before ~ '(?:' ~ cards | join('|') ~ ')' ~ after},
     }) }}

@@ -41,16 +41,16 @@ from (
     select held.part, count(*) as value_count, count(originals.tidied) as copied
     from (
         {%- for column_label, column in columns %}
-        select distinct {{ konstruct.as_text(konstruct.text_literal(column_label)) }} as part, lower(trim({{ konstruct.as_text(column) }})) as tidied
-        from {{ model }}
+        select distinct {{ konstruct.as_text(konstruct.text_literal(column_label)) }} as part, {{ konstruct.tidied('written') }} as tidied
+        from (select distinct {{ konstruct.as_text(column) }} as written from {{ model }}) as own_column
         {{ 'union all' if not loop.last }}
         {%- endfor %}
     ) as held
     left join (
-        select distinct tidied
+        select distinct {{ konstruct.tidied('written') }} as tidied
         from (
             {%- for column in originals %}
-            select lower(trim({{ konstruct.as_text(column) }})) as tidied from {{ compare_model }}{{ ' union all' if not loop.last }}
+            select distinct {{ konstruct.as_text(column) }} as written from {{ compare_model }}{{ ' union all' if not loop.last }}
             {%- endfor %}
         ) as every_column
     ) as originals on held.tidied = originals.tidied
@@ -58,3 +58,16 @@ from (
     group by held.part
 ) as counted
 {% endmacro %}
+
+
+{# What a value shares with its copy in another type: 12.50 is 12.5, and a time at midnight is its date. #}
+{% macro tidied(text) -%}
+    {%- set text = 'lower(trim(' ~ text ~ '))' -%}
+    case
+        when {{ konstruct.first_match(text, '^-?[0-9]+[.][0-9]*0$') }} is not null
+            then {{ konstruct.first_match(text, '^-?[0-9]+(?:[.][0-9]*[1-9])?') }}
+        when {{ konstruct.first_match(text, '^[0-9]{4}-[0-9]{2}-[0-9]{2}[ t]00:00:00(?:[.]0+)?(?:z| ?[-+][0-9:]+)?$') }} is not null
+            then substr({{ text }}, 1, 10)
+        else {{ text }}
+    end
+{%- endmacro %}

@@ -69,12 +69,12 @@
     {% set has_backslashes = konstruct.text_literal('\\') == "'\\\\'" %}
     {% set text = "'(?:[^'\\\\]|\\\\.)*'" if has_backslashes else "\\b[Ee]'(?:[^'\\\\]|\\\\.)*'|'[^']*'" %}
     {% set bare = modules.re.sub('(?s)' ~ text ~ '|"[^"]*"|`[^`]*`|--[^\\n]*|/[*].*?[*]/', ' ', value) %}
-    {% set depth = namespace(now=0, least=0) %}
-    {% for bracket in modules.re.findall('[()]', bare) %}
-        {% set depth.now = depth.now + (1 if bracket == '(' else -1) %}
-        {% set depth.least = [depth.least, depth.now] | min %}
+    {% set depth = namespace(now=0, has_ended=false) %}
+    {% for mark in modules.re.findall('[][(){},]', bare) %}
+        {% set depth.has_ended = depth.has_ended or (depth.now == 0 and mark in ',)]}') %}
+        {% set depth.now = depth.now + (1 if mark in '([{' else 0 if mark == ',' else -1) %}
     {% endfor %}
-    {% if depth.now or depth.least or modules.re.search('[;\'"`]|/[*]', bare) %}
+    {% if depth.now or depth.has_ended or modules.re.search('[;\'"`]|/[*]', bare) %}
         {{ konstruct.wrong_argument(caller_name, name, value, wanted) }}
     {% endif %}
     {{ return('(' ~ value ~ ('\n' if '--' in value else '') ~ ')') }}
@@ -137,10 +137,21 @@
         {{ konstruct.wrong_argument(caller_name, 'column_name', none, 'given with `where`, and for an ephemeral model') }}
     {% endif %}
     {% set columns = [] %}
-    {% for column in adapter.get_columns_in_relation(model) if column.name | lower not in left_out %}
+    {% for column in konstruct.columns_now(model) if column.name | lower not in left_out %}
         {% if modules.re.fullmatch('(?i)(n?(var|bp)?char|(ci)?text|string)[^[]*', column.dtype) %}
             {% do columns.append((column.name, konstruct.quoted_name(column.name))) %}
         {% endif %}
     {% endfor %}
     {{ return(columns) }}
+{% endmacro %}
+
+
+{# Postgres lists no columns for a materialized view. #}
+{% macro columns_now(relation) %}
+    {% set listed = adapter.get_columns_in_relation(relation) %}
+    {% set built = none if listed else adapter.get_relation(relation.database, relation.schema, relation.identifier) %}
+    {% if built and built.type == 'materialized_view' %}
+        {{ return(adapter.get_column_schema_from_query('select * from ' ~ built ~ ' where 1 = 0')) }}
+    {% endif %}
+    {{ return(listed) }}
 {% endmacro %}

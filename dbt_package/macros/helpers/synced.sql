@@ -42,6 +42,10 @@
 {% macro synced_relation(named) %}
     {% if 'source' in named %}
         {{ return(source(named['source'], named['table'])) }}
+    {% elif 'private' in named and model.get('resource_type') == 'macro' and named['private'] in graph.nodes %}
+        {# An operation is in no group, so dbt would refuse its ref. #}
+        {% set node = graph.nodes[named['private']] %}
+        {{ return(api.Relation.create(database=node.database, schema=node.schema, identifier=node.alias)) }}
     {% endif %}
     {% set names = [named['package'], named['ref']] if 'package' in named else [named['ref']] %}
     {{ return(ref(*names, v=named['version']) if 'version' in named else ref(*names)) }}
@@ -51,6 +55,7 @@
 {# The body of a generated test. Its checks go in its meta, where the operations find them. #}
 {% macro synced_test(document) %}
     {% do config(tags=['konstruct', 'konstruct_' ~ konstruct.readable_sync(document).topic], meta={'konstruct': document}) %}
+    {% do config(group=document.group) if 'group' in document %}
     {% if not execute %}
         {% for read in document.reads %}
             {% do konstruct.synced_relation(read) %}

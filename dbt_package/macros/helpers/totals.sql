@@ -19,7 +19,7 @@
 
     {% set own_day = none if partition_by is none else konstruct.day_argument(caller_name, 'partition_by', partition_by) %}
     {% set own_column = none if column_name is none else konstruct.column_argument(caller_name, 'column_name', column_name) %}
-    {% set sides = [konstruct.totals_by_day(model, own_column, 'sum', none, own_day, false)] %}
+    {% set own, sides = konstruct.totals_by_day(model, own_column, 'sum', none, own_day), [] %}
     {% for term in terms %}
         {% set factor, aggregate = factors[loop.index0], term.get('aggregate', 'sum') %}
         {% if aggregate not in ('sum', 'count') %}
@@ -33,7 +33,6 @@
             aggregate,
             none if condition is none else konstruct.sql_argument(caller_name, 'filter', condition),
             own_day if day is none else konstruct.day_argument(caller_name, 'compare_partition_by', day),
-            true,
             factor.digits * 10 ** (places - factor.places) if is_exact else konstruct.as_double(factor.value),
             factor.value | abs
         )) %}
@@ -41,7 +40,7 @@
 
     {% set sensitive = konstruct.sensitive_argument(caller_name, sensitive) %}
     {{ return(konstruct.judged_totals(
-        caller_name, sides, tolerance, float_tolerance,
+        caller_name, [own], sides, tolerance, float_tolerance,
         hides_totals=konstruct.mentions_sensitive(values, sensitive),
         hides_parts=partition_by is not none and konstruct.mentions_sensitive(days, sensitive),
         scale=10 ** places,
@@ -71,25 +70,33 @@
 
 
 {# One side of a comparison. `total` is NULL on a day with nothing to add up, and `size` is the sum of magnitudes. #}
-{% macro totals_by_day(relation, column, aggregate, condition, day, is_source, multiplier=1, weight=1) %}
+{% macro totals_by_day(relation, column, aggregate, condition, day, multiplier=1, weight=1) %}
     {%- set is_sum = aggregate == 'sum' and column is not none %}
+    {#- Some warehouses would take a plain alias for a column of that name that `condition` wants and the table lacks. #}
+    {%- set amount = 'konstruct_amount' %}
     select
-        {{ 'part' if day else konstruct.as_text("'all'") ~ ' as part' }},
-        {{ 1 if is_source else 0 }} as is_source,
-        {{ konstruct.precise_sum('amount') if is_sum else 'nullif(count(amount), 0)' }}{{ ' * (' ~ multiplier ~ ')' if multiplier != 1 }} as total,
-        {{ 'sum(abs(' ~ konstruct.as_double('amount') ~ '))' if is_sum else konstruct.as_double('count(amount)') }} * {{ weight }} as size,
-        {{ konstruct.float_kind('min(amount)') if is_sum else 0 }} as float_kind
+        {{ 'konstruct_part' if day else konstruct.as_text("'all'") }} as part,
+        {{ konstruct.precise_sum(amount) if is_sum else 'nullif(count(' ~ amount ~ '), 0)' }}{{ ' * (' ~ multiplier ~ ')' if multiplier != 1 }} as total,
+        {{ 'sum(abs(' ~ konstruct.as_double(amount) ~ '))' if is_sum else konstruct.as_double('count(' ~ amount ~ ')') }} * {{ weight }} as size,
+        {{ konstruct.float_kind('min(' ~ amount ~ ')') if is_sum else 0 }} as float_kind
     from (
-        select {{ 'coalesce(' ~ konstruct.as_text(day) ~ ", 'null') as part, " if day }}{{ column or 1 }} as amount
+        select {{ 'coalesce(' ~ konstruct.as_text(day) ~ ", 'null') as konstruct_part, " if day }}{{ column or 1 }} as {{ amount }}
         from {{ relation }}
         {{ 'where ' ~ condition if condition }}
     ) as amounts
-    {{ 'group by part' if day }}
+    {{ 'group by konstruct_part' if day }}
 {% endmacro %}
 
 
 {# The source's totals are `scale` times their worth. A part that one side lacks has a total of 0 there. #}
-{% macro judged_totals(caller_name, sides, tolerance, float_tolerance, hides_totals, hides_parts=false, scale=1, is_exact=true) %}
+{% macro judged_totals(
+    caller_name, own_sides, source_sides, tolerance, float_tolerance, hides_totals, hides_parts=false, scale=1,
+    is_exact=true
+) %}
+    {%- set sides, sums = own_sides + source_sides, [] %}
+    {%- for _ in sides %}
+        {%- do sums.append('sum(total_' ~ loop.index ~ ')') %}
+    {%- endfor %}
     {%- set tolerance = konstruct.share_argument(caller_name, 'tolerance', tolerance) %}
     {%- set float_tolerance = konstruct.share_argument(caller_name, 'float_tolerance', float_tolerance) %}
     {%- set for_doubles = [tolerance, float_tolerance] | max %}
@@ -125,15 +132,25 @@ from (
     from (
         select
             part,
-            coalesce(sum(case when is_source = 0 then total end), 0) as actual,
-            coalesce(sum(case when is_source = 1 then total end), 0) as due,
+            {{ sums[:own_sides | length] | join(' + ') }} as actual,
+            {{ sums[own_sides | length:] | join(' + ') }} as due,
             greatest(
                 sum(case when is_source = 0 then size else 0 end), sum(case when is_source = 1 then size else 0 end)
             ) as size,
             max(max(float_kind)) over () as float_kind,
             max(max(is_source)) over () as has_source
-        from ({{ sides | join('    union all') }}) as sides
-        where total is not null
+        from (
+        {#- Each total has a column of its own: in a shared one, DuckDB rounds decimals to the fewest places. #}
+        {%- for side in sides %}
+            {%- set place = loop.index %}
+            select
+                part, {{ 0 if place <= own_sides | length else 1 }} as is_source, size, float_kind
+                {%- for _ in sides %}, {{ 'total' if loop.index == place else 0 }} as total_{{ loop.index }}{% endfor %}
+            from ({{ side }}) as side
+            where total is not null
+            {{ 'union all' if not loop.last }}
+        {%- endfor %}
+        ) as sides
         group by part
     ) as paired
 ) as judged

@@ -18,6 +18,13 @@
         '-- It is the project as `konstruct dbt sync` last saw it. Read it, then run it in this order:',
         '-- some statements find their rows through rows that later ones delete.',
     ] %}
+    {% set cautions = plan.get('cautions', []) + konstruct.key_cautions(key) %}
+    {% if cautions %}
+        {% do lines.extend(['', "-- The statements are commented out, since as they stand they may change other people's rows:"]) %}
+    {% endif %}
+    {% for line in cautions %}
+        {% do lines.append('--   ' ~ konstruct.one_line(line)) %}
+    {% endfor %}
     {% do lines.extend(['', '-- No condition is known for these, so find their rows by hand first:'] if plan.by_hand else []) %}
     {% for line in plan.by_hand %}
         {% do lines.append('--   ' ~ konstruct.one_line(line)) %}
@@ -30,7 +37,9 @@
             {% if part is string %}
                 {% do parts.append(part) %}
             {% elif 'key' in part %}
-                {% do parts.append(literal) %}
+                {# DuckDB cannot add a number to text. #}
+                {% set is_number = part['key'] == 'operand' and modules.re.fullmatch('-?[0-9]+', key | string) %}
+                {% do parts.append('(' ~ key ~ ')' if is_number else literal) %}
             {% elif 'column' in part %}
                 {% do parts.append(konstruct.column_argument('erasure_plan', 'column', part['column'])) %}
             {% else %}
@@ -40,7 +49,8 @@
         {% do notes.setdefault(parts | join, []).append('-- ' ~ konstruct.one_line(step.note)) %}
     {% endfor %}
     {% for statement, comments in notes.items() %}
-        {% do lines.extend([''] + comments + [statement ~ ';']) %}
+        {% set shown = '-- ' ~ modules.re.split('\\r\\n?|\\n', statement) | join('\n-- ') if cautions else statement %}
+        {% do lines.extend([''] + comments + [shown ~ ';']) %}
     {% endfor %}
     {% for section in plan.sections %}
         {% do lines.extend(['', '-- ' ~ section.title]) %}
@@ -65,6 +75,17 @@
         'erasure_plan', 'entity', entity,
         'one that has a plan: ' ~ (plans | map(attribute='name') | join(', ') or 'none has') ~ '. ' ~ advice
     ) }}
+{% endmacro %}
+
+
+{# DuckDB finds the integer 2 equal to '1.5', and 1000 to '1e3'. #}
+{% macro key_cautions(key) %}
+    {% set number = '(?i)[-+]?(0x[0-9a-f_]+|0b[01_]+|[.]?[0-9][0-9_]*[.]?[0-9_]*(e[-+]?[0-9]+)?)' %}
+    {% set text = key | string | trim %}
+    {% if modules.re.fullmatch(number, text) and not modules.re.fullmatch('[-+]?[0-9]+', text) %}
+        {{ return(['A column of integers may read ' ~ text ~ ' as another key. Check that the columns hold text.']) }}
+    {% endif %}
+    {{ return([]) }}
 {% endmacro %}
 
 

@@ -44,6 +44,11 @@ class Lookup:
     right: Term = ITSELF
     among: Among | None = None
 
+    @property
+    def computes_with_the_key(self) -> bool:
+        sums = (part for part in terms.walk([self.right]) if part.text in ("+", "-", "*", "-{}"))
+        return any(arg.digest == ITSELF.digest for part in sums for arg in part.args)
+
     def upstream(self, formula: Term) -> Lookup:
         """For the column that `formula` makes this one from."""
         return replace(self, left=_applied(self.left, formula))

@@ -6,13 +6,14 @@ import re
 import time
 from dataclasses import dataclass, field, replace
 
+from konstruct.analysis.erasure.doubts import keys_of_several_kinds, unlinked_namesakes
 from konstruct.analysis.erasure.following import Follower, Found
 from konstruct.analysis.erasure.holdings import fill_in, joined_on_personal_data
 from konstruct.analysis.erasure.lookups import Among, Lookup
 from konstruct.analysis.erasure.results import ErasureMap
 from konstruct.core.errors import QueryError
 from konstruct.core.graph import Graph
-from konstruct.core.names import closest
+from konstruct.core.names import closest, joined
 from konstruct.core.sql.disclosure import Clarity
 from konstruct.engine.edition import Edition
 from konstruct.engine.graphing import graph_of
@@ -40,6 +41,8 @@ def erasure(edition: Edition, ref: str, levels: int = 3) -> ErasureMap:
     result = ErasureMap(ref, spread.label(start), entity.name if entity else None, not_followed=search.not_followed)
     fill_in(result, search.follower, spread)
     result.not_followed += joined_on_personal_data(result, search.follower, spread)
+    result.not_followed += unlinked_namesakes(result, search.follower, spread)
+    result.cautions += [*search.cautions, *keys_of_several_kinds(search.follower, spread)]
     # A file that cannot be read may hold the test that links another relation.
     result.warnings += map(edition.reader.described, edition.reading.faults)
     return replace(result, seconds=time.perf_counter() - started)
@@ -52,6 +55,7 @@ class _Search:
     follower: Follower
     entities: set[str] = field(default_factory=set)  # those whose keys were followed
     not_followed: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
 
     def column(self, node_id: str) -> Column:
         node = self.graph.nodes[node_id]
@@ -110,6 +114,7 @@ class _Search:
     def _follow_entity(self, start: Column, entity: Entity | None, first: Found) -> None:
         follower, found = self.follower, self.follower.found
         self.entities |= {entity.name} if entity else set()
+        self.cautions += self._scoped(entity) if entity else []
         follower.follow(start, first)
         for key in self.keys(entity) if entity else []:
             follower.follow(key, replace(found.get(key) or replace(first, via=start), how="key"))
@@ -128,6 +133,14 @@ class _Search:
                     step = replace(found[to], how="foreign key", via=to, refers=True)
                     others = found[own].in_others_rows if own in found else is_peer or self._is_others(own, to)
                     follower.follow(own, replace(step, in_others_rows=others))
+
+    def _scoped(self, entity: Entity) -> list[str]:
+        """Customer 7 of one tenant is not customer 7 of the next."""
+        for key in entity.relation_keys:
+            if len(key.columns) > 1 and (column := self.single(key)):
+                scopes = joined(sorted({self.column(each)[1] for each in key.columns} - {column[1]}))
+                return [f"The key of {entity.name} is {key.label}. Add the person's {scopes} to each condition."]
+        return []
 
     def _is_others(self, own: Column, to: Column) -> bool:
         """Whether a foreign key is in rows that are not the person's."""

@@ -54,6 +54,7 @@ class ErasureMap(Result):
     derived: list[Holding] = field(default_factory=list)  # stored, computed from those rows, with no key or mark
     uncertain: list[Holding] = field(default_factory=list)  # they read a holding, and their lineage is not known
     not_followed: list[str] = field(default_factory=list)  # where more of the person's rows may be
+    cautions: list[str] = field(default_factory=list)  # why a condition may also find other people's rows
     warnings: list[str] = field(default_factory=list)  # files and packages that this checkout could not read
 
     def actions(self) -> dict[str, int]:
@@ -79,6 +80,7 @@ class ErasureMap(Result):
         return [
             Heading(self.summary()),
             Table(["Relation", "Action", "Found by", "Sensitive"], rows),
+            *section("May also find other people's rows", self.cautions),
             *section("May hold them: column lineage is not known", actions(self.uncertain)),
             *section("Computed from them, with no key", actions(self.derived)),
             *section("Not followed", self.not_followed),

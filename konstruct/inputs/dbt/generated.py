@@ -44,6 +44,7 @@ class _Read:
 class _Document:
     format_version: int
     topic: str = ""
+    group: str = ""  # given when it reads a private model
     reads: list[_Read] = field(default_factory=list)
 
 
@@ -65,7 +66,8 @@ def parsed(project: DbtProject, node: DbtNode) -> tuple[dict[str, Any], list[Ref
     except FileError:
         return None
     document = _document(project, node) or _Document(FORMAT_VERSION)
-    config = {"tags": ["konstruct", f"konstruct_{document.topic}"], "meta": {_META_KEY: True}}
+    config: dict[str, Any] = {"tags": ["konstruct", f"konstruct_{document.topic}"], "meta": {_META_KEY: True}}
+    config |= {"group": document.group} if document.group else {}
     return config, [read.as_ref() for read in document.reads]
 
 

@@ -41,7 +41,17 @@ class Names:
         if node.kind == "source":
             return {"source": node.source_name, "table": node.name}
         package = {} if node.package == self.project.root.name else {"package": node.package}
-        return {"ref": node.name} | package | ({"version": node.version} if node.version else {})
+        private = {"private": node.id} if self.private_to(relation_id) else {}
+        return {"ref": node.name} | package | ({"version": node.version} if node.version else {}) | private
+
+    def private_to(self, relation_id: str) -> str | None:
+        """The group that alone may `ref` it."""
+        config = self.target(relation_id).node.config
+        return config.get("group") if config.get("access") == "private" else None
+
+    def may_read(self, subject: str, relation_id: str) -> bool:
+        """Whether the test of `subject` may, which is in that model's group."""
+        return self.private_to(relation_id) in (None, self.target(subject).node.config.get("group"))
 
     def column(self, name: str) -> str:
         """The package reads a plain name in the warehouse's own letter case, and a quoted one as it stands."""
@@ -64,6 +74,8 @@ class Check:
 
     def relation(self, relation_id: str) -> Document:
         named = self.names.relation(relation_id)
+        if not self.names.may_read(self.subject, relation_id):
+            raise NoCheck("it reads a model that is private to another group")
         self.reads.setdefault(relation_id, set())
         return named
 
@@ -91,8 +103,10 @@ def test_document(names: Names, topic: str, subject: str, checks: Iterable[Check
         listed.append({"claim": check.claim, "test": check.test, "arguments": check.arguments})
         for relation_id, columns in check.reads.items():
             reads.setdefault(relation_id, set()).update(columns)
+    group = next(filter(None, map(names.private_to, reads)), None)
     return {
         "topic": topic,
+        **present({"group": group}),
         "subject": names.target(subject).label,
         "checks": listed,
         "reads": [names.relation(key) | {"columns": sorted(reads[key])} for key in sorted(reads)],

@@ -71,11 +71,12 @@ def _opts_out(model: Target, column: str | None = None) -> bool:
     )
 
 
-def _by_relation(names: Names, columns: list[Column]) -> dict[str, list[str]]:
-    """Without those that the project cannot name."""
+def _by_relation(names: Names, own: str, columns: list[Column]) -> dict[str, list[str]]:
+    """Without those that the test of `own` cannot name."""
     found: dict[str, list[str]] = {}
     for relation_id, name in sorted(set(columns)):
-        if relation_id in names.project.nodes and names.target(relation_id).has(name):
+        is_readable = relation_id in names.project.nodes and names.may_read(own, relation_id)
+        if is_readable and names.target(relation_id).has(name):
             found.setdefault(relation_id, []).append(name)
     return found
 
@@ -91,7 +92,7 @@ def _disguised(
     names: Names, spread: Spread, column: Column, reads: list[Column], *, is_hashed: bool
 ) -> Iterator[Check]:
     (own, name), label = column, spread.label(column)
-    for parent, columns in _by_relation(names, [read for read in reads if read[0] != own]).items():
+    for parent, columns in _by_relation(names, own, [read for read in reads if read[0] != own]).items():
         check = _copy_check(names, spread, own, f"{label} does not copy", parent, columns)
         yield check.given(column_name=check.column(own, name), max_share=None if is_hashed else _MOSTLY)
     # A sanitiser may well give a token that keeps the shape of the value.
@@ -101,11 +102,21 @@ def _disguised(
         yield check.given(column_name=check.column(own, name), shapes=["email", "phone"])
 
 
+def _sensitive_parents(names: Names, spread: Spread, relation_id: str) -> Iterator[str]:
+    """Through any ephemeral model that has no sensitive column itself."""
+    for parent in names.project.outcome(names.target(relation_id).node).parents:
+        if parent in spread.whole_flow.relations:
+            yield parent
+        elif parent in names.project.nodes and names.target(parent).node.materialized == "ephemeral":
+            yield from _sensitive_parents(names, spread, parent)
+
+
 def _sweeps(names: Names, spread: Spread, model: Target, checked: list[str]) -> Iterator[Check]:
     """For a model that reads sensitive data and may not hold it. They look at the columns that it has when they run."""
     flow, own = spread.whole_flow, model.node.id
-    parents = [parent for parent in model.project.outcome(model.node).parents if parent in flow.relations]
-    if not parents:
+    parents = [parent for parent in _sensitive_parents(names, spread, own) if parent != own]
+    # An ephemeral model has no table to list the columns of. Those that read it are looked at in its place.
+    if not parents or model.node.materialized == "ephemeral":
         return
     declared = model.node.entry.columns if model.node.entry else []
     spared = [name for spec in declared if _opts_out(model, name := model.project.dialect.fold(spec.name, spec.quote))]
@@ -119,9 +130,9 @@ def _sweeps(names: Names, spread: Spread, model: Target, checked: list[str]) -> 
         (parent, name)
         for parent in parents
         for name, trails in flow.relations[parent].items()
-        if parent != own and any(trail.clarity >= Clarity.TIDIED for trail in trails.values())
+        if any(trail.clarity >= Clarity.TIDIED for trail in trails.values())
     ]
-    for parent, columns in _by_relation(names, clear).items():
+    for parent, columns in _by_relation(names, own, clear).items():
         subject = f"no {'text' if own in flow.uncertain else 'new text'} column of {model.label} copies"
         check = _copy_check(names, spread, own, subject, parent, columns)
         yield check.given(max_share=_MOSTLY, exclude=list(map(names.column, sorted(known))))

@@ -93,7 +93,7 @@ class Writer:
         among = lookup.among
         for kind, text in replace(lookup, among=among and Among(among.relation, _INNER, ())).parts(_OWN):
             if kind == "key":
-                yield {"key": True}
+                yield {"key": "operand" if lookup.computes_with_the_key else True}
             elif kind == "relation" and among:
                 yield from self._rows(among, depth + 1)
             for piece in re.split(f"({_OWN}|{_INNER})", text) if kind == "sql" else []:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from konstruct.analysis.laws import Laws, load
 from konstruct.core.errors import QueryError
@@ -49,6 +50,8 @@ def sync(edition: Edition, laws_path: Path, *, write: bool) -> DbtSync:
     for project in projects:
         wanted |= _files_of(Names(edition, project), laws, spread, result)
     statuses = files.compared(workspace, folders, wanted)
+    if not laws_path.exists():
+        _require_no_law_tests(statuses, laws_path)
     if write:
         files.apply(workspace, statuses, wanted)
     result.files = files.listed(workspace, statuses)
@@ -76,6 +79,16 @@ def _require_a_full_reading(edition: Edition, own_folders: list[str]) -> None:
     ]
     if unread and any(fault.kind == "not installed" and "dbt deps" in fault.remedy for fault in reading.faults):
         raise QueryError(f"{joined(unread, 3)} cannot be read without the project's packages. Run `dbt deps` first.")
+
+
+def _require_no_law_tests(paths: Iterable[str], laws_path: Path) -> None:
+    """In a clone of a repository that ignores laws.json, a sync would delete them all."""
+    if any(basename(path).startswith("konstruct_laws_") for path in paths):
+        raise QueryError(
+            f"The project has generated tests of laws, and the {laws_path.name} that they came from is not in"
+            f" {laws_path.parent.name}. Commit it where it was made (git may be ignoring it), or run"
+            " `konstruct laws --confirm`. To do without laws, delete konstruct_laws_*.sql. Nothing was synced."
+        )
 
 
 def _folders(project: DbtProject, kind: str) -> list[str]:
