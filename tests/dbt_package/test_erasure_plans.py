@@ -120,6 +120,10 @@ def test_a_key_within_a_tenant_is_not_run(market):
     market.models(persons="select id as person_id, tenant_id, max(email) as email from @people group by 1, 2")
     market.edit("models/s.yml", "{name: person_id, data_tests: [unique]}, ", "")
     assert_nothing_runs(plan(market), "Add the person's tenant_id")
+    tenant = "select id, '{}' as tenant_id, email from @people".format
+    market.edit("models/persons.sql", "people", "tenants")
+    assert_nothing_runs(plan(market.models(tenants=f"{tenant('a')} union all {tenant('b')}")), "tenant_id")
+    assert "\ndelete from" in plan(market.models(tenants=tenant("a")))
 
 
 @pytest.mark.parametrize(

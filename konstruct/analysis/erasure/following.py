@@ -87,6 +87,18 @@ class Follower:
         parts = terms.walk(self._formulas_of(column), terms.value_args)
         return any(part.kind == terms.ANCHORED and part.text in ("groups", "window", "subquery") for part in parts)
 
+    def is_constant(self, column: Column) -> bool:
+        """Whether it is a copy of one literal, as `source_relation` is in a project with one source."""
+        above, values = [column], set()
+        for each in above:
+            reads = self.reads(each)
+            above += [source for source in reads if source not in above]
+            if not reads and each[1] not in self.lineage(each[0]).columns:
+                return False
+            choices = (value for formula in self._formulas_of(each) for value in alternatives(formula))
+            values |= {value.digest for value in choices if not any(terms.columns_in(value))}
+        return len(values) == 1
+
     def _is_a_neighbours(self, column: Column) -> bool:
         """Whether its value is always that of another row."""
         values = terms.walk(self._formulas_of(column), terms.value_args)

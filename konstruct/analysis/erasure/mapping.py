@@ -137,8 +137,9 @@ class _Search:
     def _scoped(self, entity: Entity) -> list[str]:
         """Customer 7 of one tenant is not customer 7 of the next."""
         for key in entity.relation_keys:
-            if len(key.columns) > 1 and (column := self.single(key)):
-                scopes = joined(sorted({self.column(each)[1] for each in key.columns} - {column[1]}))
+            own = self.single(key)
+            others = (column for column in map(self.column, key.columns) if own and column != own)
+            if scopes := joined([column[1] for column in others if not self.follower.is_constant(column)]):
                 return [f"The key of {entity.name} is {key.label}. Add the person's {scopes} to each condition."]
         return []
 
