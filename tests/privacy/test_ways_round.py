@@ -138,4 +138,4 @@ def test_what_was_not_read_is_said(club):
     saved = "format_version: 2\nsources: {p.crm.gone: {phone: {tags: [pii]}}}"
     club.write({"konstruct-sources.yml": saved, "models/s.yml": "models: ["})
     assert "konstruct-sources.yml: there is no source p.crm.gone to mark" in club.project.sensitivity().warnings
-    assert "models/s.yml" in club.project.erasure("stg_people.id").not_followed[0]
+    assert "models/s.yml" in club.project.erasure("stg_people.id").warnings[0]
