@@ -59,6 +59,8 @@ def test_a_copy_that_stops_being_one_fails(base):
         {"b": PAID.replace("sales", "total_revenue")},
         {"b": None, "moved": PAID},
         {"b": None, "moved": PAID.replace("select", "select 1 as one,")},
+        {"b": None, "moved": PAID.replace("sum(amount)", "sum(amount + 1)")},
+        {"a": REVENUE.replace("revenue", "takings"), "b": PAID.replace("sales", "takings")},
         {"inner_part": PAID, "b": "select sales from @inner_part"},
         {"c": "select sales from @b"},
         {"c": "select sum(revenue) as revenue from @a"},
@@ -86,6 +88,12 @@ def test_a_join_to_a_key_passes_and_one_that_repeats_rows_fails(base):
     assert len(conflicts(base.models(b=select + "@items i on i.order_id = o.id"))) == 1
 
 
+def test_a_subquery_for_each_row_is_a_grain(base):
+    select = "select (select sum(amount) from @orders o where o.customer_id = c.id%s) as revenue from @customers c"
+    assert conflicts(base.models(b=select % "")) == []
+    assert len(conflicts(base.models(b=select % " and not is_test"))) == 1
+
+
 def test_mending_a_model_is_not_blamed_for_what_it_held(base):
     base.models(b=PAID + " where").commit()
     assert conflicts(base.models(b=PAID)) == []
@@ -102,5 +110,7 @@ def test_a_change_with_no_candidate_loads_no_comparison(base):
 def test_a_crowded_idea_is_held_to_its_term_alone(base, monkeypatch):
     monkeypatch.setattr("konstruct.analysis.gate.conflicts._MOST_COLUMNS", 1)
     assert conflicts(base.models(b=PAID)) == []
+    (notice,) = base.gate().notices
+    assert (notice.path, notice.message[:23]) == ("models/b.sql", "'revenue' has 2 columns")
     base.models(b=None).write({"definitions.yml": TERM % ("draft", "a.revenue")}).commit()
     assert len(conflicts(base.models(b=PAID))) == 1

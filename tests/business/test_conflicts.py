@@ -40,6 +40,8 @@ def test_words_are_spelt_out_and_folded():
     assert concept("sales") == concept("turnover") == "revenue"
     assert core("total_revenue") == core("revenue") == core("sales_amount") == {"revenue"}
     assert core("ltv") == core("CLV") == core("customer_lifetime_value") != core("lifetime_orders")
+    assert core("n_orders") == core("no_of_orders") == core("order_count") != core("no_orders")
+    assert core("life_time_value") == core("ltv")
     assert core("net_revenue") != core("revenue")
 
 
@@ -99,6 +101,7 @@ def test_counts_flags_dates_and_ratios_conflict_too(found, a, b):
            y as (select customer_id, count(*) as n from @orders where status = 'paid' group by 1)
            select t as revenue, n from @customers c
            left join x on x.customer_id = c.id left join y on y.customer_id = c.id""",
+        "select id, (select sum(amount) from @orders) as revenue from @customers",
         "select revenue as sales from @a where customer_id > 1",
         "select sum(revenue) * 1.2 as revenue from @a",
         "select sum(amount - tax) as net_revenue from @orders",
@@ -161,6 +164,26 @@ FALSE_PAIRS = {
         "a": "select sum(amount) as paid from @orders",
         "b": "select sum(price * 2) as paid from @items",
     },
+    "one formula on two feeds, where a column's table is not known": {
+        "a": "select sum(bytes_sent) as bytes_out from eu.hits join eu.hosts on hits.host = hosts.name",
+        "b": "select sum(bytes_sent) as bytes_out from us.hits",
+    },
+    "a count of the rows that a left join finds": {
+        "a": "select customer_id, count(*) as orders from @orders group by 1",
+        "b": "select c.id, count(o.id) as orders from @customers c left join @orders o on o.customer_id = c.id group by 1",
+    },
+    "models named for their time windows": {
+        "a": "select sum(amount) as revenue, count(*) as orders from @dated",
+        "dated": "select *, placed as placed_on from @orders",
+        "recent": "select sum(amount) as revenue, count(*) as orders from @dated where placed_on > current_date - 7",
+        "last_30_days": "select sum(amount) as revenue from @dated where placed_on > current_date - 30",
+        "report_90d": "select sum(amount) as revenue from @dated where placed_on > current_date - 90",
+    },
+    "a model named as a variant": {"a": REVENUE, "forecast": "select sum(amount) * 1.1 as revenue from @orders"},
+    "a model named as a part of another": {
+        "log_summary": "select count_if(path = 'x') + max(id) as bad_calls from (from @eu_logs union all from @old_logs)",
+        "european_log_summary": "select count_if(path = 'x') + max(id) as bad_calls from @eu_logs",
+    },
     "a window at another grain": {
         "a": "select last_value(amount + tax) over (partition by status order by id) as last_bill from @orders",
         "b": "select last_value(amount + tax) over (partition by channel order by id) as last_bill from @orders",
@@ -171,6 +194,36 @@ FALSE_PAIRS = {
 @pytest.mark.parametrize("kind", FALSE_PAIRS)
 def test_false_pairs(found, kind):
     assert found(**FALSE_PAIRS[kind]) == []
+
+
+@pytest.mark.parametrize(
+    ("model", "rest"),
+    [
+        ("recent", "sum(amount - tax) as revenue from @dated where placed_on > current_date - 7"),
+        ("recent", "sum(amount) as revenue from @dated where placed_on > current_date - 7 and not is_test"),
+        ("recent", "sum(amount) as revenue from @dated where amount > 7"),
+        ("monthly", "sum(amount) as revenue from @dated where placed_on > current_date - 7"),
+        ("net_report", "sum(amount - tax) as net_revenue from @dated"),
+    ],
+)
+def test_a_name_excuses_only_what_it_states(found, model, rest):
+    models = {"dated": "select *, placed as placed_on from @orders", model: f"select {rest}"}
+    assert len(found(a="select sum(amount) as revenue, sum(amount) as net_revenue from @orders", **models)) == 1
+
+
+def test_no_model_name_excuses_another_definition_of_a_term(repo, found):
+    repo.write({"definitions.yml": TERM % ("draft", "a.revenue")})
+    assert len(found(a=REVENUE, forecast="select sum(amount) * 1.1 as revenue from @orders")) == 1
+
+
+def test_a_total_that_is_joined_to_its_own_rows_and_summed_again(found):
+    (conflict,) = found(
+        totals="select order_id, sum(price) as billed from @items group by 1",
+        bills="select o.id, t.billed from @orders o left join @totals t on t.order_id = o.id",
+        a="select sum(billed) as revenue from @bills",
+        b="select sum(billed) as revenue from @bills b join @items i on i.order_id = b.id",
+    )
+    assert [(d.side, d.detail.endswith("which repeats rows")) for d in conflict.differences] == [("b", True)]
 
 
 def test_a_conflict_is_reported_where_it_starts(found):

@@ -37,6 +37,8 @@ _TIMES = frozenset({"date", "at", "on", "time", "timestamp", "datetime", "year",
 _EXTREMES = frozenset({"first", "last", "minimum", "maximum", "recent", "peak", "highest", "lowest"})
 # As `m1`, `x` or `2`.
 _NO_WORD = re.compile(r"[a-z]?\d*")
+# As in `n_orders` and `no_of_orders`.
+_COUNTING = re.compile(r"^(?:n|nb|no of) ")
 _MEASURED_AS_MONEY = frozenset({"revenue", "cost", "profit", "margin", "spend", "lifetime"})
 
 
@@ -50,9 +52,15 @@ class Named(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 16)
+def _concepts(name: str) -> tuple[str, ...]:
+    spelt = _COUNTING.sub("count ", " ".join(words_of(name))).replace("life time", "lifetime")
+    return tuple(map(concept, spelt.split()))
+
+
+@lru_cache(maxsize=1 << 16)
 def core(name: str) -> frozenset[str]:
     """The idea that a column's name stands for: `total_revenue`, `revenue` and `sales_amount` all give {revenue}."""
-    found = set(map(concept, words_of(name)))
+    found = set(_concepts(name))
     if found >= {"lifetime", "value"}:
         return frozenset(found - _QUALIFIERS - {"customer"} | {"value"})
     return frozenset(found - _QUALIFIERS)
@@ -60,7 +68,7 @@ def core(name: str) -> frozenset[str]:
 
 def sort_of(name: str) -> str | None:
     """COUNT, FLAG or AMOUNT if the name says which it is. `orders` and `total_orders` do not."""
-    found = set(map(concept, words_of(name)))
+    found = set(_concepts(name))
     if found & {"is", "has", FLAG}:
         return FLAG
     if COUNT in found:
@@ -136,7 +144,7 @@ class Ideas:
         """The idea of two columns for people to read, and why they were compared."""
         term = self.term_of(a)
         if term is None:
-            shared = dict.fromkeys(word for word in map(concept, words_of(a[1])) if word in core(a[1]) & core(b[1]))
+            shared = dict.fromkeys(word for word in _concepts(a[1]) if word in core(a[1]) & core(b[1]))
             idea = " ".join(shared)
             return idea, "they have the same name" if a[1] == b[1] else f"both names mean '{idea}'"
         bound = sum(column in self._bound for column in (a, b))

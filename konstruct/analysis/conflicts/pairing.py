@@ -52,22 +52,31 @@ class Group:
         known = self.definitions.ideas
         if known.bound_term(a.column) and known.bound_term(b.column):
             return a.sort == b.sort
-        is_headline = known.term_of(a.column) is not None or ideas.is_headline(a.column[1])
+        has_term, sides = known.term_of(a.column) is not None, ((a, b), (b, a))
+        is_headline = has_term or ideas.is_headline(a.column[1])
         # A term's own column may have any name, and so says nothing of its sort.
         if a.sort != b.sort and (not is_headline or ideas.sort_of(a.column[1]) != ideas.sort_of(b.column[1])):
             return False
+        if not has_term and any(scopes.is_a_variant(*side) for side in sides):
+            return False
         if is_headline:
-            return not (scopes.is_named_for_a_filter(a, b) and scopes.is_named_for_a_filter(b, a))
+            if not has_term and any(scopes.differs_only_in_its_window(*side) for side in sides):
+                return False
+            return not all(scopes.is_named_for_a_filter(*side) for side in sides)
         if a.homes.isdisjoint(b.homes):
             counts_one_thing = a.sort == ideas.COUNT and a.formula.digest == b.formula.digest
             is_one_word = len(ideas.core(a.column[1]) - {ideas.COUNT}) == 1
             if not counts_one_thing and (is_one_word or scopes.are_twins(a, b)):
                 return False
-        return not (scopes.is_narrowed(a, b) or scopes.is_narrowed(b, a))
+        return not (scopes.is_either_narrowed(a, b) or any(scopes.is_named_for_a_window(*side) for side in sides))
 
     def _is_inherited(self, a: Definition, b: Definition) -> bool:
-        """Whether `a` only carries on a conflict that a definition upstream of it has with `b`."""
-        return any(self.conflict(parent, b) for parent in self.parents_of(a))
+        """Whether `a` only carries on a conflict, or another time window, that a definition upstream of it has."""
+        has_term = self.definitions.ideas.term_of(a.column) is not None
+        return any(
+            self.conflict(parent, b) or (not has_term and scopes.is_named_for_a_window(b, parent))
+            for parent in self.parents_of(a)
+        )
 
     def pairs(self, touched: Collection[Column]) -> Iterator[Pair]:
         """The conflicts that have one of the `touched` columns, each once."""

@@ -170,15 +170,17 @@ def _aggregate(call: Term) -> Term:
             return _filtered(_aggregate(inner), test)
     if is_distinct:
         return count_of([value]) if name == "COUNT" else call
+    if name == "COUNT" and is_key(value):
+        return call  # which rows that counts depends on the joins below it
     if (name == "COUNT" and (value.kind == terms.LITERAL or identified_by(value))) or (
         name == "SUM" and number_in(value) == 1
     ):
         return COUNT_ROWS
-    if name == "SUM" and _is_total(value):
+    if name == "SUM" and is_total(value):
         return value
     return value if name in ("MIN", "MAX") and logic.is_call(value, name) else call.with_args([value])
 
 
-def _is_total(value: Term) -> bool:
+def is_total(value: Term) -> bool:
     counted = value.args[0] if value.text == FILTER else value
     return logic.is_call(counted, "COUNT") or bool(aggregation_of(value).additive)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from konstruct.analysis.conflicts import plain
 from konstruct.analysis.conflicts.ideas import Column
-from konstruct.analysis.conflicts.tracing import Composition, Tracer, as_written, is_context, leaves
+from konstruct.analysis.conflicts.tracing import Composition, Tracer, as_written, column_of, is_context, leaves
 from konstruct.core.sql import logic, printing, rows, terms
 from konstruct.core.sql.terms import STAR, Term
 
@@ -105,14 +105,24 @@ class Router:
         self.plain = Composition(self.tracer, self._simplified)
 
     def _simplified(self, term: Term) -> Term:
+        if term.kind == terms.ANCHORED and term.text == "subquery" and plain.is_total(term.args[0]):
+            return term.args[0]  # a total for each outer row is the total at that grain
         if term.kind != terms.ANCHORED or term.text not in ("groups", "window"):
             return term.args[0] if is_context(term) else plain.simplified(term)
         value = term.args[0]
         counted = value.args[0] if value.text == plain.FILTER else value
-        if counted.digest != plain.COUNT_ROWS.digest:
+        key = counted.args[0] if logic.is_call(counted, "COUNT") and len(counted.args) == 1 else None
+        if key is None or not (counted.digest == plain.COUNT_ROWS.digest or plain.is_key(key)):
             return value
-        count = plain.count_of(self.units_below(term))
+        count = plain.count_of([key] if self._is_left_joined(key, term) else self.units_below(term))
         return count if counted is value else value.with_args((count, value.args[1]))
+
+    def _is_left_joined(self, key: Term, count: Term) -> bool:
+        """As in `count(o.id)` over customers and their orders, which counts orders."""
+        parts = terms.walk([count.args[1]], printing.row_inputs) if plain.is_key(key) else ()
+        units = (unit for part in parts if part.kind == terms.ATTACHED for unit in self._units_of(part.args[0]))
+        things = {plain.thing_of(unit).digest for unit in units}
+        return things == {plain.thing_of(key).digest}
 
     def units_below(self, aggregate: Term) -> list[Term]:
         """What the rows that an anchored aggregate takes in stand for."""
@@ -185,7 +195,27 @@ class Router:
                     new += join.repeating
             for condition in new:
                 found.setdefault((condition.effect, condition.value.digest), condition)
-        return list(found.values())
+        return [*found.values(), *self._repeating_a_total(anchors, found.values())]
+
+    def _repeating_a_total(self, anchors: list[tuple[str, Term]], known: Iterable[Condition]) -> Iterator[Condition]:
+        """The join that puts a total beside each of the rows that went into it, where it is then summed."""
+        for _, outer in anchors:
+            if outer.text != "groups" or not logic.is_call(outer.args[0], "SUM"):
+                continue
+            summed = outer.args[0]
+            below = [part for part in terms.walk([summed], terms.value_args) if part.kind == terms.ANCHORED]
+            below += [anchor for column in terms.columns_in(summed) for _, anchor in self.anchors(column)]
+            totalled = {
+                unit.digest
+                for inner in below
+                if inner.text == "groups" and logic.is_call(inner.args[0], "SUM")
+                for unit in self.units_below(inner)
+            }
+            again = {column_of(u)[0] for u in self.units_below(outer) if u.text == STAR and u.digest in totalled}
+            joins = (c for c in known if c.effect == JOIN and any(r in again for r, _ in terms.columns_in(c.value)))
+            if again and (join := next(joins, None)):
+                # The total itself comes by a join on the same columns, which this one must not be taken for.
+                yield replace(join, effect=REPEATS, value=terms.form("{} AGAIN", join.value))
 
     def _stage(self, relation: str, over: Term) -> _Stage:
         if over.kind == terms.SCAN:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from konstruct.analysis.conflicts import ideas, plain, routes
+from konstruct.analysis.conflicts.comparing import have_one_formula, own_conditions
 from konstruct.analysis.conflicts.definitions import Definition
+from konstruct.analysis.conflicts.routes import Condition
 from konstruct.core.sql import logic, terms
 from konstruct.core.sql.terms import Term
 from konstruct.semantics.words import concept, words_of
@@ -17,6 +20,17 @@ _NO_SCOPE = frozenset(
     | {"by", "per", "with", "and", "to", "of", "all", "total", "summary", "detail", "agg", "stat", "metric", "data"}
     | {"day", "daily", "week", "weekly", "month", "monthly", "year", "yearly", "hourly", "date", "core", "final"}
 )
+# These say that a model's figures are on another footing than the plain ones.
+_VARIANTS = frozenset(
+    {"crude", "adjusted", "unadjusted", "normalized", "normalised", "weighted", "annualized", "annualised", "net"}
+    | {"gross", "estimated", "forecast", "projected", "predicted", "budget", "planned", "contracted", "booked"}
+    | {"funnel", "pipeline"}
+)
+_WINDOWS = frozenset({"current", "recent", "last", "past", "previous", "trailing", "rolling", "today", "yesterday"})
+# These may only name a grain, so they count only where the rows are bounded by such a period.
+_PERIODS = {"yearly": "year", "annual": "year", "quarterly": "quarter", "monthly": "month", "weekly": "week"}
+_SPAN = re.compile(r"(?<![a-z\d])(?:l?\d+_?(?:d|days?|weeks?|months?|years?)|[ymq]td)(?![a-z\d])")
+_TIMES = frozenset({"date", "at", "on", "time", "timestamp", "day", "week", "month", "quarter", "year"})
 
 
 @lru_cache(maxsize=1 << 14)
@@ -24,11 +38,49 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(map(concept, words_of(text)))
 
 
+def _model_name(definition: Definition) -> str:
+    return definition.router.tracer.model(definition.column[0]).label
+
+
 def _own_words(ours: Definition, theirs: Definition) -> frozenset[str]:
     """What one model's name says, and neither the other's nor the column's does."""
-    model = ours.router.tracer.model
-    own, other = (_words(model(each.column[0]).label) for each in (ours, theirs))
-    return own - other - _NO_SCOPE - ideas.core(ours.column[1])
+    return _words(_model_name(ours)) - _words(_model_name(theirs)) - _NO_SCOPE - ideas.core(ours.column[1])
+
+
+def is_a_variant(ours: Definition, theirs: Definition) -> bool:
+    """As `forecast_sales` is. So is `cloud_trials` beside `trials`, if it measures only some of the same sources."""
+    named = _own_words(ours, theirs)
+    is_longer = bool(named) and _words(_model_name(theirs)) - _NO_SCOPE < _words(_model_name(ours))
+    return bool(named & _VARIANTS) or (is_longer and ours.homes < theirs.homes)
+
+
+def _words_of_its_columns(condition: Condition) -> set[str]:
+    return {word for _, name in condition.columns for word in _words(name)}
+
+
+def _bounds_time(condition: Condition) -> bool:
+    is_range = condition.value.text in ("<", "<=", ">", ">=")
+    return is_range and not _TIMES.isdisjoint(_words_of_its_columns(condition))
+
+
+def is_named_for_a_window(ours: Definition, theirs: Definition) -> bool:
+    """As `recent_orders` and `sales_30d` are, if they bound their rows in time and the other's bounds are others."""
+    name, other = _model_name(ours), _model_name(theirs)
+    named = _words(name) - _words(other) - ideas.core(ours.column[1])
+    is_stated = bool(named & _WINDOWS or set(_SPAN.findall(name.lower())) - set(_SPAN.findall(other.lower())))
+    periods = {_PERIODS[word] for word in named if word in _PERIODS}
+    if not is_stated and not periods:
+        return False
+    bounds = filter(_bounds_time, ours.conditions)
+    is_bounded = any(is_stated or periods & _words_of_its_columns(each) for each in bounds)
+    return is_bounded and any(map(_bounds_time, (*own_conditions(ours, theirs), *own_conditions(theirs, ours))))
+
+
+def differs_only_in_its_window(ours: Definition, theirs: Definition) -> bool:
+    if not is_named_for_a_window(ours, theirs) or not have_one_formula(ours, theirs):
+        return False
+    own = (*own_conditions(ours, theirs), *own_conditions(theirs, ours))
+    return all(_bounds_time(each) for each in own if each.effect != routes.JOIN)
 
 
 def is_named_for_a_filter(ours: Definition, theirs: Definition) -> bool:
@@ -43,13 +95,14 @@ def is_named_for_a_filter(ours: Definition, theirs: Definition) -> bool:
     return any(named & _words(text) for text in kept - shared)
 
 
-def is_narrowed(ours: Definition, theirs: Definition) -> bool:
-    """Whether its model is named for a filter or an input that the other does not have."""
-    named = _own_words(ours, theirs)
-    if not named:
+def is_either_narrowed(a: Definition, b: Definition) -> bool:
+    """Whether one's model is named for a filter or an input that the other does not have."""
+    of_a, of_b = _own_words(a, b), _own_words(b, a)
+    if not of_a and not of_b:
         return False
-    pairs = zip(_inputs(ours), _inputs(theirs), strict=True)
-    return any(named & (own - shared) for own, shared in pairs) or is_named_for_a_filter(ours, theirs)
+    pairs = zip(_inputs(a), _inputs(b), strict=True)
+    is_for_an_input = any(of_a & (ours - theirs) or of_b & (theirs - ours) for ours, theirs in pairs)
+    return is_for_an_input or is_named_for_a_filter(a, b) or is_named_for_a_filter(b, a)
 
 
 def _inputs(definition: Definition) -> Iterator[set[str]]:
@@ -61,6 +114,8 @@ def _inputs(definition: Definition) -> Iterator[set[str]]:
     model = definition.router.tracer.model
     yield words(model(relation).label for relation in definition.homes)
     yield words(name for _, name in terms.columns_in(*definition.own_tests))
+    upstream = {relation for relation, _ in definition.router.tracer.upstream(definition.column)}
+    yield words(model(relation).label for relation in upstream - {definition.column[0]})
     yield words(model(relation).label for relation in definition.relations_read)
     yield words(name for each in definition.conditions if each.choices for _, name in each.columns)
 
@@ -71,6 +126,8 @@ def are_twins(a: Definition, b: Definition) -> bool:
     def without_its_feed(part: Term) -> Term:
         if part.kind == terms.LITERAL and part.text.startswith(plain.EACH):
             return logic.ALL_ROWS
+        if part.kind == terms.EITHER and len(terms.unique(part.args)) == 1:
+            return part.args[0]
         return Term(terms.UNKNOWN, part.text) if part.kind == terms.COLUMN else part
 
     ours, theirs = terms.rewrite([a.plain, b.plain], without_its_feed)

@@ -8,7 +8,8 @@ from __future__ import annotations
 from konstruct.analysis.conflicts.ideas import Column, Ideas, Named
 from konstruct.analysis.diff.relations import Edit
 from konstruct.analysis.diff.sides import Sides
-from konstruct.analysis.gate.results import Verdicts
+from konstruct.analysis.gate.results import Finding, Verdicts
+from konstruct.core.memo import digest
 from konstruct.engine.edition import Edition
 from konstruct.engine.reading import Reading
 
@@ -31,7 +32,21 @@ def check_conflicts(sides: Sides, old: Edition, new: Edition, edits: list[Edit],
         for idea, columns in shared.items():
             if len(columns) > _MOST_COLUMNS:
                 shared[idea] = [column for column in columns if column[0] in edited or ideas.bound_term(column)]
+                if len(shared[idea]) < len(columns):
+                    found.notices.append(_crowded(new, ideas, columns, reached))
         found.findings += new_conflicts(sides, old, new, altered, ideas, shared)
+
+
+def _crowded(edition: Edition, ideas: Ideas, columns: list[Column], reached: set[str]) -> Finding:
+    column = next(column for column in columns if column[0] in reached)
+    idea = ideas.described(column, column)[0]
+    message = (
+        f"'{idea}' has {len(columns):,} columns, so conflicting definitions of it were looked for "
+        "only among the edited models and the columns that a term binds"
+    )
+    fix = "Bind its agreed column to a term, or run `konstruct conflicts`."
+    path = edition.workspace.shown(edition.directory.by_id[column[0]].node.path)
+    return Finding("unanalysed", message, path, fix, 1, digest("crowded", idea)[:12])
 
 
 def ideas_of(edition: Edition) -> Ideas:

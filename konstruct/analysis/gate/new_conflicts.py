@@ -125,7 +125,9 @@ class _Change:
     def had_conflict(self, idea: str, group: Group, a: Definition, b: Definition) -> bool:
         ours, theirs = (self._forerunners(idea, group, each) for each in (a, b))
         before = Group(self.base, [each.column for each in (*ours, *theirs)], by_lookups=False)
-        return any(x is not y and (not y.is_complete or before.conflict(x, y)) for x in ours for y in theirs)
+        pairs = ((x, y) for x in ours for y in theirs if x is not y)
+        of_one_idea = ((x, y) for x, y in pairs if self.ideas.of(x.column) == self.ideas.of(y.column))
+        return any(not y.is_complete or before.conflict(x, y) for x, y in of_one_idea)
 
     def _forerunners(self, idea: str, group: Group, definition: Definition) -> list[Definition]:
         """What stood for a definition at the base, where it may have been in another model or had another name."""
@@ -134,10 +136,22 @@ class _Change:
         if not found:
             kept = set(map(self._former, group.columns))
             gone = [column for column in self._old_groups.get(idea, []) if column not in kept]
-            found = [
-                c for c in gone if c[0] == definition.column[0] or self.base.of(c).signature == definition.signature
-            ]
+            found = [c for c in gone if self._may_have_become(c, definition)] or self._renamed_to(definition)
         return [self.base.of(origin) for origin in dict.fromkeys(map(self.base.origin, found))]
+
+    def _may_have_become(self, gone: Column, definition: Definition) -> bool:
+        """Whether it is in the same model, is in a model that a new one replaces, or is computed in the same way."""
+        relation, name = definition.column
+        is_replaced = gone[0] not in self.new.directory.by_id and relation not in self.old.directory.by_id
+        is_in_its_place = gone[0] == relation or (is_replaced and gone[1] == name)
+        return is_in_its_place or self.base.of(gone).signature == definition.signature
+
+    def _renamed_to(self, definition: Definition) -> list[Column]:
+        """The columns that its model has lost, whatever their idea, and that were computed as it is."""
+        relation = definition.column[0]
+        now = self.new.directory.by_id[relation]
+        lost = [(relation, name) for name in self.base.tracer.model(relation).positions if not now.has(name)]
+        return [column for column in lost if self.base.of(column).signature == definition.signature]
 
     def place(self, column: Column) -> tuple[str, int]:
         """The line that names the column if its model was edited, or else the nearest edit upstream."""
