@@ -10,7 +10,7 @@ from konstruct.core.errors import located
 from konstruct.core.graph import Graph, Node, column_id
 from konstruct.core.graph.elements import NodeKind
 from konstruct.core.sql import printing, terms
-from konstruct.core.sql.records import Analysis
+from konstruct.core.sql.records import Analysis, readable
 from konstruct.engine import key_graphing
 from konstruct.engine.config import Config
 from konstruct.engine.reading import Reading
@@ -157,9 +157,8 @@ def _lineage(drawing: _Drawing, node: DbtNode, analysis: Analysis) -> None:
     for relation in analysis.relations:
         if relation.startswith("table."):
             name = relation.removeprefix("table.")
-            graph.add_node(
-                Node(relation, "table", name, relation=name, origins=[_ORIGIN], attrs={"columns_guessed": True})
-            )
+            attrs = {"columns_guessed": True, **({"label": readable(name)} if readable(name) != name else {})}
+            graph.add_node(Node(relation, "table", name, relation=name, origins=[_ORIGIN], attrs=attrs))
 
 
 def _test(drawing: _Drawing, project: DbtProject, test: DbtNode) -> None:

@@ -7,6 +7,7 @@ from konstruct import QueryError
 from konstruct.core.sql import summary, terms
 from konstruct.core.sql.dialects import dialect_named
 from konstruct.core.sql.records import Shape
+from konstruct.semantics.ontology.measures import measure_column
 from konstruct.semantics.world.aggregation import aggregation_of
 from tests.data.conftest import duck  # noqa: F401
 
@@ -153,3 +154,11 @@ def test_namesakes_with_no_key_connect_nothing(repo):
     repo.write({"models/s.yml": yaml.safe_dump({"models": models})}).graph()
     assert [link.source for link in repo.project.ontology().relationships] == ["loan", "note", "note"]
     assert not repo.project.relate("member", "room").found
+
+
+def test_a_table_that_only_the_warehouse_can_name_has_a_readable_label(repo):
+    sql = "select sum(fee) as total from raw.{{ run_query('select 1').columns[0].values()[0] }}.{{ env_var('LOANS') }}"
+    graph = repo.write({"models/fees.sql": sql}).graph()
+    assert [graph.label(node) for node in graph.relations() if node.kind == "table"] == ["raw.<unknown>.<LOANS>"]
+    (total,) = graph.resolve("fees.total")
+    assert measure_column(graph, total).formula == "SUM(raw.<unknown>.<LOANS>.fee)"

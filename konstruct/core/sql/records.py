@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,6 +14,11 @@ UNKNOWN_COLUMNS = "konstruct_every_column"
 UNKNOWN_TYPE = "unknown"
 # Ends the text of a formula or condition that only an incremental run has.
 ON_INCREMENTAL_RUNS = " /* on incremental runs */"
+
+
+def readable(name: str) -> str:
+    """A table's name to show, with `<unknown>` or `<VARIABLE>` for each part that the files do not give."""
+    return re.sub(rf"{UNKNOWN_VALUE}(?:_(\w+))?", lambda found: f"<{(found[1] or '').upper() or 'unknown'}>", name)
 
 
 class SqlError(Exception):

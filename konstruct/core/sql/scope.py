@@ -11,7 +11,7 @@ from sqlglot import exp
 from konstruct.core.sql import parsing, rows, terms
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.printing import row_inputs
-from konstruct.core.sql.records import Problem, Shape
+from konstruct.core.sql.records import Problem, Shape, readable
 from konstruct.core.sql.seals import Seals
 from konstruct.core.sql.terms import STAR, Term
 
@@ -65,7 +65,7 @@ class Query:
 
 
 def scan(shape: Shape) -> Query:
-    table = Term(terms.SCAN, shape.id, label=shape.label)
+    table = Term(terms.SCAN, shape.id, label=readable(shape.label))
     outputs = [Output(name, Term(terms.COLUMN, name, (table,)), kind) for name, kind in shape.columns.items()]
     if shape.open:
         outputs.append(Output(STAR, Term(terms.COLUMN, STAR, (table,)), absent=frozenset(shape.absent)))
