@@ -181,3 +181,12 @@ def test_a_past_commit_has_its_own(library):
     with open_edition(open_workspace(library.root), head="HEAD~1") as edition:
         assert declared(graph_of(edition.reading, edition.workspace.shown))["fees"].expression == "SUM(fee)"
         assert declared(edition.graph_below({"seed.p.loans"})) == {}
+
+
+def test_a_computed_time_is_not_taken_for_its_column(repo):
+    shifted = MODELS.replace("cast(lent_at as date)", "lent_at - interval 8 hour")
+    metrics = "metrics: [{name: fees, type: simple, type_params: {measure: fee}}]"
+    repo.write({**SEEDS, "models/layer.yml": shifted + metrics}).graph()
+    (refusal,) = repo.project.compile_metric("fees", by=["month"]).refused
+    assert "dates it by" in refusal.reason
+    assert repo.project.compile_metric("fees", by=["month"], time="lent_at").sql

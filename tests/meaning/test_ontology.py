@@ -294,3 +294,12 @@ def test_every_key_that_sql_is_said_to_prove_holds_on_duckdb(repo):
             assert not database.execute(repeats).fetchall(), (sql, columns)
             proved += 1
     assert proved > 100
+
+
+def test_a_join_of_totals_relates_the_rows_that_were_totalled(repo):
+    properties(repo, "seeds", members={"member_id": KEY}, loans={"loan_id": KEY})
+    repo.models(
+        owed="select member_id, sum(fee) as fee from @loans group by 1",
+        accounts="select m.member_id, o.fee from @members m left join @owed o on m.member_id = o.member_id",
+    )
+    assert links_of(derive(repo.graph())) == {"loans.member_id = members.member_id": ("loan", "member", "many-to-one")}

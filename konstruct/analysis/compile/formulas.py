@@ -53,8 +53,9 @@ class _Compiler:
         readings = {}
         for leaf in whole.aggregates:
             own = leaf.metric
-            if (key := (own.relation, own.time, frozenset(own.conditions), bool(own.filters))) not in shared:
-                shared[key] = Reading(known, writer, result, str(own.relation), own.time)
+            key = own.relation, own.time, own.computed_time, frozenset(own.conditions), bool(own.filters)
+            if key not in shared:
+                shared[key] = Reading(known, writer, result, str(own.relation), own)
                 required.require_of_declared(shared[key], own)
                 shared[key].ask()
             readings[leaf] = shared[key]

@@ -19,6 +19,7 @@ from konstruct.core.sql.writing import expressions
 from konstruct.core.sql.writing.expressions import Expression
 from konstruct.core.sql.writing.periods import GRAINS
 from konstruct.core.sql.writing.writer import Select, Writer
+from konstruct.semantics.declared import DeclaredMetric
 from konstruct.semantics.ontology import nouns
 
 
@@ -49,14 +50,17 @@ class Names:
 class Reading:
     """It adds its facts, flags and refusals to `result`."""
 
-    def __init__(self, known: Knowledge, writer: Writer, result: Compiled, relation: str, time: str | None) -> None:
+    def __init__(
+        self, known: Knowledge, writer: Writer, result: Compiled, relation: str, metric: DeclaredMetric | None
+    ) -> None:
         self.known, self.writer, self.result, self.relation = known, writer, result, relation
         self.placer = Placer(known, relation, result.flags)
         self.names = Names()
         self.output = self.names.new("_".join(nouns.words(str(result.metric))) or "value")
         self.bare: dict[str, str] = {}  # the column that each property named without its entity was taken for
         self.dated_by: str | None = None
-        self._own_time = time  # the id of the column that the metric's definition dates it by
+        self._own_time = metric and metric.time  # the id of the column that the metric's definition dates it by
+        self._computed_time = metric and metric.computed_time
         self._aliases: dict[Join | None, str] = {None: self.names.new(known.name(relation).lower())}
         self.whole: set[str] = set()  # the relation's own columns that are grouped by as they are
         self.select = Select(writer.table(known.graph.nodes[relation].attrs["sql_name"], self._aliases[None]))
@@ -230,6 +234,9 @@ class Reading:
             return self._checked_time(self._one(name_in(self.result.query.time)))
         if self._own_time in known.graph.nodes:
             return self.placer.place_column(known.graph.nodes[str(self._own_time)])
+        if self._computed_time:
+            problem = f"Its definition dates it by {self._computed_time}, and only a column can date a query."
+            raise RefusedError(f"{problem} Add that to {label} as a column, or set time to one.")
         own = times.own_times(known, self.relation)
         if len(own) == 1:
             name = f"{known.label(own[0].id)} is a date or a time"

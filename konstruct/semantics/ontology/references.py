@@ -21,11 +21,15 @@ def references_of(survey: Survey, holdings: dict[str, Holding]) -> list[Referenc
         known.is_declared |= new.is_declared
         known.is_tested |= new.is_tested
     by_ends: dict[frozenset[tuple[str, str]], list[tuple[Reference, str]]] = {}
+    details = _details(survey, holdings)
     for join in survey.joins:
         ways = [_onto_key(survey, holdings, a, b) for a, b in ((join.left, join.right), (join.right, join.left))]
         # Where each side is its own relation's key, nothing says which of them refers to the other.
         if all(ways):
             ways = [way for way in ways if way and _is_borrowed(survey, way.columns, way.to)]
+            # Totals by order that are joined to orders show that the rows which were totalled refer to orders.
+            grouped = [(way, details.get(survey.root(way.columns[0]))) for way in ways if way and len(way.columns) == 1]
+            ways += [Reference((column,), way.to) for way, column in grouped if column]
         for way in filter(None, ways):
             ends = frozenset(zip(way.columns, keys.unscoped(survey, way.to), strict=False))
             by_ends.setdefault(ends, []).append((way, join.model))
@@ -35,6 +39,16 @@ def references_of(survey: Survey, holdings: dict[str, Holding]) -> list[Referenc
         known = found.get(ends) or found.setdefault(frozenset(zip(way.columns, way.to, strict=True)), way)
         known.evidence.append(f"a join in {joined(sorted({model for _, model in joins}), 3)}")
     return [reference for reference in found.values() if reference.columns != reference.to]
+
+
+def _details(survey: Survey, holdings: dict[str, Holding]) -> dict[str, str]:
+    """By its root, the first column that carries a value beside its relation's key."""
+    found: dict[str, str] = {}
+    for relation, holding in holdings.items():
+        for column in survey.graph.columns_of(relation):
+            if (column.id,) not in (holding.key.columns, *holding.others):
+                found.setdefault(survey.root(column.id), column.id)
+    return found
 
 
 def _is_borrowed(survey: Survey, columns: Columns, to: Columns) -> bool:
