@@ -130,6 +130,10 @@ FALSE_PAIRS = {
         "a": "select sum(amount) as total, sum(amount) as m1, id + 1 as next_id, placed + 1 as due_date from @orders group by all",
         "b": "select sum(tax) as total, sum(tax) as m1, id + 2 as next_id, placed + 2 as due_date from @orders group by all",
     },
+    "the results of two checks": {
+        "a": "select count_if(amount < 0) as test_result from @orders",
+        "b": "select count(*) - count(distinct id) as test_result from @orders",
+    },
     "values that are tidied or picked": {
         "a": "select lower(name) as company, max(region) as territory from @customers group by 1",
         "b": "select trim(name) as company, max(region) as territory from @customers where id > 1 group by 1",

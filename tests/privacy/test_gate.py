@@ -82,6 +82,21 @@ def test_what_was_already_there_is_not_this_changes(club):
     assert rules(club.commit().edit("dbt_project.yml", "name: p", "name: q")) == []
 
 
+@pytest.mark.parametrize(
+    ("was", "setting", "expected"),
+    [
+        ("email", "tags: [pii]", []),
+        ("email", "meta: {masking_policy: hide}", [MOVED]),
+        ("md5(email) as email", "tags: [pii]", [MOVED]),
+        ("email is null as email", "tags: [pii]", [MOVED]),
+    ],
+)
+def test_a_new_test_of_data_passes_only_where_the_model_already_showed_it(club, was, setting, expected):
+    club.models(old=f"select id, {was} from @stg_people").write({"models/s.yml": TAGGED % ("old", "email", setting)})
+    club.commit().models(old=f"select id, {was}, stg_people.email like '%.org' as is_charity from @stg_people")
+    assert rules(club) == expected
+
+
 def test_a_lookup_table_does_not_take_the_mark_of_what_joins_it(club):
     club.models(stg_homes="select p.id, m.town from @stg_people p join @members m on p.id = m.member_id")
     club.write({"models/s.yml": TAGGED % ("stg_homes", "town", "tags: [pii]")}).commit()

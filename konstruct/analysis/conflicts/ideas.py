@@ -35,6 +35,8 @@ _LABELS = frozenset(
 )
 _TIMES = frozenset({"date", "at", "on", "time", "timestamp", "datetime", "year", "quarter", "month", "week"})
 _EXTREMES = frozenset({"first", "last", "minimum", "maximum", "recent", "peak", "highest", "lowest"})
+# The result of one of these is whatever that one happens to look at.
+_CHECKS = frozenset({"test", "check", "validation", "audit"})
 # As `m1`, `x` or `2`.
 _NO_WORD = re.compile(r"[a-z]?\d*")
 # As in `n_orders` and `no_of_orders`.
@@ -90,6 +92,8 @@ def _key(name: str) -> str | None:
     """What the names of one idea share. None for a name that measures nothing in particular."""
     words, idea = words_of(name), core(name)
     if all(word in _SORTS or _NO_WORD.fullmatch(word) for word in idea):
+        return None
+    if "result" in idea and idea & _CHECKS:
         return None
     # In the plural it is a number of them, as in `member_months`.
     last = words[-1] if not name.lower().endswith("s") or name.lower().endswith(words[-1]) else ""

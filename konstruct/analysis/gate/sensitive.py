@@ -77,6 +77,7 @@ def _moved_columns(spreads: Spreads) -> Iterator[Finding]:
             and (relation_id, name) not in spreads.after.guessed
             and not spreads.is_held(relation, name)
             and not _is_only_being_marked(spreads, (relation_id, name), trails)
+            and not _only_tests_what_was_there(spreads, relation, trails)
         }
         if moved:
             what = joined([_described(spreads, (relation_id, name), trails) for name, trails in moved.items()], 4)
@@ -102,6 +103,16 @@ def _forerunners(spreads: Spreads, relation: Target, name: str) -> list[Column]:
         return []
     had = spreads.before.relations.get(earlier, {})
     return [(earlier, other) for other in ([name] if name in had else had) if other == name or not relation.has(other)]
+
+
+def _only_tests_what_was_there(spreads: Spreads, relation: Target, trails: Trails) -> bool:
+    """A flag beside an address that the relation already showed, unmasked, tells its readers nothing new."""
+    if any(trail.clarity != Clarity.HINTED for trail in trails.values()):
+        return False
+    kept = [name for name in spreads.before.relations.get(spreads.at_base(relation.id), {}) if relation.has(name)]
+    shown = [column for name in kept for column in _forerunners(spreads, relation, name)]
+    had = _load_at_base(spreads, *(column for column in shown if column not in spreads.old.marks.policies))
+    return not _is_more(spreads, trails, {start: each for start, each in had.items() if each > Clarity.HINTED})
 
 
 def _is_only_being_marked(spreads: Spreads, column: Column, trails: Trails) -> bool:
