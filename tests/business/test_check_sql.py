@@ -7,7 +7,7 @@ import pytest
 from konstruct import Project
 from konstruct.analysis.checksql import check_sql
 from konstruct.semantics.declared import Declared, DeclaredMetric
-from tests.business.sql_checks import store, store_in  # noqa: F401
+from tests.business.sql_checks import TERMS, store, store_in  # noqa: F401
 from tests.repo import Repo
 
 # Worked out from the seeds: orders 1, 2, 6 and 7; every order but the test; the same, less refunds.
@@ -338,6 +338,31 @@ def declared(store):
 )
 def test_the_metrics_of_a_semantic_layer(declared, sql, rule):
     assert declared(sql) == [("warning", rule)] * bool(rule)
+
+
+def test_a_formula_over_columns_of_unknown_origin_faults_nothing(tmp_path):
+    repo = store_in(Repo.create(tmp_path / "repo"))
+    sources = "{{ source('web', 'clicks') }} c join {{ source('web', 'views') }} v on c.id = v.id"
+    repo.models(traffic=f"select sum(seconds) as dwell from {sources} where is_human").graph()
+    sql = "select sum(seconds) as dwell from web.clicks where is_human"
+    assert repo.project.check_sql(sql).findings == []
+    term = "  - {name: Dwell, definition: d, kind: measure, columns: [traffic.dwell]}\n"
+    repo.write({"definitions.yml": TERMS + term}).graph()
+    assert [finding.rule for finding in repo.project.check_sql(sql).findings] == ["unchecked"]
+
+
+def test_a_source_and_the_seed_that_loads_it_are_one_table(tmp_path):
+    repo = store_in(Repo.create(tmp_path / "repo")).write(
+        {"models/app.yml": "sources: [{name: app, schema: main, tables: [{name: payments}]}]"}
+    )
+    repo.models(takings="select sum(paid) as all_paid, count(*) as tries from {{ source('app', 'payments') }}").graph()
+    graph = repo.project.graph
+    for edge in list(graph.in_edges(graph.resolve("app.payments")[0].id, "feeds")):
+        graph.remove_edge(edge)
+    assert (
+        check_sql(graph, "select sum(paid) all_paid, count(payment_id) tries from {{ ref('payments') }}").findings == []
+    )
+    assert check_sql(graph, "select max(paid) as all_paid from {{ ref('payments') }}").findings != []
 
 
 def test_whole_number_division_is_another_formula_on_postgres(tmp_path):

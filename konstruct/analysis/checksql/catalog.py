@@ -122,8 +122,10 @@ class Catalog:
     def seed_of(self, scan: Term) -> Term | None:
         """A source may be the table that a seed loads."""
         relation = self.relation(scan)
-        loaded = self.graph.in_edges(relation.id, "feeds") if relation and relation.kind == "source" else []
-        seeds = (self.graph.nodes[edge.source] for edge in loaded)
+        if relation is None or relation.kind != "source":
+            return None
+        seeds = [self.graph.nodes[edge.source] for edge in self.graph.in_edges(relation.id, "feeds")]
+        seeds += [node for node in self.graph.nodes_for_relation(relation.relation or "") if node.kind == "seed"]
         return next((Term(terms.SCAN, seed.id, label=self.graph.label(seed)) for seed in seeds), None)
 
     def tables(self, root: Term) -> frozenset[str]:

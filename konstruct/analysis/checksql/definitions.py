@@ -40,6 +40,12 @@ class Version:
     counted_by: frozenset[str] = frozenset()  # the source tables that say how often each value counts
     over: str | None = None  # the relation that a metric's text aggregates
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether it reads a column that may be in any of several sources, so that it equals nothing for sure."""
+        tests = [test for strand in self.formula.strands for test in (*strand.guards, *strand.filters)]
+        return any(term.kind == terms.EITHER for term in terms.walk([self.formula.shape, *tests], terms.value_args))
+
 
 @dataclass(eq=False)
 class Definition:

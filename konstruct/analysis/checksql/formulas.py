@@ -70,6 +70,14 @@ class Formula:
         return [replace(s, place=part.shape.digest + s.place) for part in self.parts for s in part.strands]
 
     @property
+    def outline(self) -> set[tuple[object, ...]]:
+        """Equal for two formulas that have the same conditions in the same places."""
+        return {
+            (own.place, *(frozenset(term.digest for term in part) for part in (own.guards, own.filters, own.needs)))
+            for own in self.strands
+        }
+
+    @property
     def is_total(self) -> bool:
         return any(part.is_total for part in self.parts)
 

@@ -79,10 +79,20 @@ class Measure:
             message += f": {definition.metric.unsupported}." if definition.metric.unsupported else "."
             yield unchecked(message, "Compare the two by hand, or rename the output.", self.column, definition.term)
         if versions:
-            spellings = [*self._unrounded(), self.definitions.measuring.by_their_keys(self.output.term)]
-            own = [formula, *map(self._formula_of, spellings)]
-            found = [(version, self._difference(definition, ours, version)) for ours in own for version in versions]
-            yield from self._differences(definition, *min(found, key=lambda pair: pair[1].size))
+            yield from self._differences(definition, *self._closest(definition, versions))
+
+    def _closest(self, definition: Definition, versions: list[Version]) -> tuple[Version, _Difference]:
+        value = self.output.term
+        spellings = terms.unique([value, *self._unrounded(), self.definitions.measuring.by_their_keys(value)])
+        # One that is written just as the output is spares a look at the others.
+        pairs = [(ours, version) for ours in map(self._formula_of, spellings) for version in versions]
+        pairs.sort(key=lambda pair: pair[0].outline != pair[1].formula.outline)
+        found = []
+        for ours, version in pairs:
+            found.append((version, self._difference(definition, ours, version)))
+            if not any(found[-1][1].size):
+                break
+        return min(found, key=lambda pair: pair[1].size)
 
     def _moved_thresholds(self, definition: Definition, formula: Formula) -> Iterator[Problem]:
         """A narrower filter only slices a measure, unless it stands in for the very bound that defines it."""
@@ -134,6 +144,8 @@ class Measure:
 
     def _implied(self, goal: Term, strand: Strand, more: Sequence[Term] = ()) -> Implied:
         given = [*strand.guards, *strand.filters, *more]
+        if any(test.digest == goal.digest for test in given):
+            return Implied.YES
         given += [values.not_null(self.catalog.composed(value)) for value in strand.read if value.kind == terms.COLUMN]
         verdict = implied(goal, given, self.catalog.never_null)
         # Over a union, a row need only pass in the terms of its own branch.
@@ -169,7 +181,7 @@ class Measure:
     def _difference(self, definition: Definition, formula: Formula, version: Version) -> _Difference:
         has_rows = version.counted_by <= frozenset[str]().union(*map(self.catalog.tables, self.read.roots))
         found = _Difference(has_rows and formula.shape.digest == version.formula.shape.digest)
-        if not found.is_same_shape:
+        if not found.is_same_shape or formula.outline == version.formula.outline:
             return found
         required = [condition for _, condition in definition.required if condition]
         theirs, matched = version.formula.strands, set[int]()
@@ -216,10 +228,12 @@ class Measure:
             rule, term = "formula-differs", definition.term
             return Problem(Finding(rule, severity, message, fix, self.column, term, detail, None, evidence))
 
-        if not found.is_same_shape and not version.is_complete:
+        if (not found.is_same_shape and not version.is_complete) or (any(found.size) and version.is_vague):
             message = f"{name} is named for {title}, and the SQL behind {version.where} could not be read in full."
-            yield unchecked(message, fix, self.column, definition.term)
-        elif not found.is_same_shape:
+            # A plain column's name claims too little to fail a query that nothing is known against.
+            yield from [unchecked(message, fix, self.column, definition.term)] if definition.term else []
+            return
+        if not found.is_same_shape:
             is_mild = definition.has_grain and self._is_statistic(definition)
             rows = ", over other rows" if "COUNT(" in used and "COUNT(" in version.text else ""
             if version.over or version.counted_by:
@@ -227,7 +241,6 @@ class Measure:
                 rows = f", over the rows of {version.over or joined(list(tables))}"
             message = f"{name} is {used}, but {title} is {version.text}{rows}."
             yield differs(message, "warning" if is_mild else definition.severity, used)
-        if not found.is_same_shape:
             return
         for test, verdict in {test.digest: (test, verdict) for test, verdict in found.missing}.values():
             problem = self._missing(

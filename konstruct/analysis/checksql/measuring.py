@@ -266,8 +266,10 @@ class Measuring:
                 source = self.catalog.graph.nodes.get(root)
                 table = source.parent if source and "formula" not in source.attrs else None
                 if node and source and table and self._is_key(table, source.name):
+                    seed = self.catalog.seed_of(self.catalog.term(source).args[0])
                     for column in (node, source):
-                        found[self.catalog.composed(self.catalog.term(column)).digest] = _rows_of(table)
+                        composed = self.catalog.composed(self.catalog.term(column))
+                        found[composed.digest] = _rows_of(seed.text if seed else table)
         return found
 
     def _is_key(self, table: str, name: str) -> bool:

@@ -48,7 +48,9 @@ def unknown(catalog: Catalog, read: Read) -> Iterator[Problem]:
 
 
 def rests_on_unknown(read: Read) -> bool:
-    """Whether a name that does not exist is a relation, or is in a total, a join or a filter."""
+    """Whether a column is ambiguous, or a name that does not exist is a relation or in a total, a join or a filter."""
+    if any(problem.kind == "ambiguous" for problem in read.problems):
+        return True
     parts = list(terms.walk(read.roots))
     tests = [term for term in parts if term.kind == terms.CONDITION and term.label != "GROUP BY"]
     computed = [output.term for output in read.outputs if output.term.kind != terms.UNKNOWN]

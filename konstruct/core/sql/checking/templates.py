@@ -9,6 +9,8 @@ from konstruct.core.sql import parsing
 from konstruct.core.sql.dialects import Dialect
 from konstruct.core.sql.records import SqlError
 
+_OTHER_JINJA = "it has Jinja other than ref, source and config"
+_QUOTED_CALL = re.compile(r"\{\{[-+]?\s*[\w.]+\(")  # as in '{{ var("start") }}', which dbt fills in too
 _CALL = re.compile(r"\{\{[-+]?\s*(ref|source|config)\s*\((.*)\)\s*[-+]?\}\}", re.S)
 _ARGUMENT = re.compile(r"""\s*(?:(?:v|version)\s*=\s*['"]?(?P<version>[\w.]+)['"]?|(['"])(?P<name>[^'"]+)\2)\s*""")
 
@@ -40,6 +42,8 @@ def without_jinja(text: str, dialect: Dialect) -> tuple[str, dict[int, Call]]:
     opening = _opening(dialect)
     while found := opening.search(text, at):
         at = found.end()
+        if found[0].startswith("'") and _QUOTED_CALL.search(found[0]):
+            raise TemplateError(_OTHER_JINJA, text.count("\n", 0, found.start()) + 1)
         if not found[1]:
             continue
         start, end = found.start(), text.find("#}" if found[1] == "{#" else "}}", at) + 2
@@ -53,7 +57,7 @@ def without_jinja(text: str, dialect: Dialect) -> tuple[str, dict[int, Call]]:
             calls[start] = Call(call[1], names, version, end)
             blank = "t" + blank[1:]
         elif not tag or not (found[1] == "{#" or (call and call[1] == "config")):
-            raise TemplateError("it has Jinja other than ref, source and config", text.count("\n", 0, start) + 1)
+            raise TemplateError(_OTHER_JINJA, text.count("\n", 0, start) + 1)
         pieces += [text[done:start], blank]
         done = at = end
     return "".join([*pieces, text[done:]]), calls
