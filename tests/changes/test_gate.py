@@ -193,3 +193,13 @@ def test_a_model_that_is_read_only_in_part_can_still_be_reformatted_in_silence(r
     repo.commit().models(m=sql.replace("select fee", "-- Fees.\nSELECT\n  fee").replace("{{ n }}", "{{n}}{# a note #}"))
     assert repo.gate(strict=True).passed and repo.project.check_lock().passed
     assert repo.models(m=sql.replace("select 1", "select 2")).gate().notices and not repo.project.check_lock().passed
+
+
+def test_a_break_in_a_shared_package_names_the_project_that_it_breaks_in(repo):
+    repo.write({"dbt_project.yml": None, "kit/dbt_project.yml": "name: kit\n"})
+    repo.write({"kit/models/report.sql": "select a from {{ ref('given') }}"})
+    for name, columns in (("wide", "1 as a, 2 as b"), ("narrow", "1 as a")):
+        repo.write({f"{name}/dbt_project.yml": f"name: {name}\n", f"{name}/models/given.sql": f"select {columns}"})
+        repo.write({f"{name}/packages.yml": "packages: [{local: ../kit}]"})
+    (finding,) = repo.commit().edit("kit/models/report.sql", "select a", "select a, b").gate().findings
+    assert finding.message.endswith("(when built by the project in narrow)")

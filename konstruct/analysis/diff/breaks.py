@@ -22,6 +22,7 @@ class Break:
     defect: Defect
     culprit: Edit | None = None  # the edit that removed the column
     column: str | None = None
+    user: str | None = None  # the folder of the project that it breaks in, for a node of a package
 
 
 def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
@@ -34,15 +35,18 @@ def breaks_of(sides: Sides, edits: list[Edit]) -> list[Break]:
     has_new_code = any(
         path.endswith((".sql", "dbt_project.yml")) and path not in sides.node_paths for path in sides.changed_paths
     )
-    found: list[Defect] = []
+    found: list[tuple[Defect, str | None]] = []
     for pair in sides.pairs:
         if pair.new is not None and _may_have_broken(sides, pair, reshaped, has_new_code):
             now = defects_of(pair.new.project, pair.new.node)
             old = pair.old or sides.moved_from(pair.new)
             known = {_identity(defect) for defect in defects_of(old.project, old.node)} if now and old else set()
-            found += [d for d in now if _identity(d) not in known and not _is_doubtful(sides, pair, d)]
-    found += _reads_hidden_by_stars(sides, edits)
-    breaks = [_with_culprit(defect, edits) for defect in found]
+            root = pair.new.project.root
+            # Each project builds a package on its own inputs, so one may break where another does not.
+            user = root.folder if len(sides.new.projects) > 1 and pair.new.node.package != root.name else None
+            found += [(d, user) for d in now if _identity(d) not in known and not _is_doubtful(sides, pair, d)]
+    found += [(defect, None) for defect in _reads_hidden_by_stars(sides, edits)]
+    breaks = [replace(_with_culprit(defect, edits), user=user) for defect, user in found]
     return [each for each in breaks if each.culprit or each.defect.is_certain]
 
 

@@ -76,9 +76,16 @@ def _finding(sides: Sides, rule: str, fault: Fault, *identity: object) -> Findin
 
 
 def _breaking(sides: Sides, edits: list[Edit]) -> Iterator[Finding]:
+    users: dict[str, list[str]] = {}
     for found in breaks_of(sides, edits):
         defect = found.defect
-        yield _finding(sides, BREAKING, defect.as_fault(), defect.node.id, defect.key)
+        finding = _finding(sides, BREAKING, defect.as_fault(), defect.node.id, defect.key)
+        if found.user is not None:
+            # Of findings with one fingerprint the last is kept, so it names every project.
+            folders = users.setdefault(finding.fingerprint, [])
+            folders.append(sides.reader.workspace.shown(found.user) or ".")
+            finding.message += f" (when built by the project in {joined(folders, by='or')})"
+        yield finding
 
 
 def _refusals(sides: Sides, known: list[Finding]) -> tuple[list[Finding], list[Finding]]:
