@@ -122,13 +122,13 @@ def test_what_varies_by_itself_is_no_effect(effects):
         return formula("bin", "bin * 2", entry, f"item_id, {extra} as r", "many")
 
     listed = "select bin, string_agg(item_id::text, ',') as r from {} group by bin"
-    halves = "(select * from many where item_id > 100 union all select * from many where item_id <= 100) as t"
+    backwards = "(select * from many order by item_id desc limit 1000) as t"
     found = effects(
         random=items("random()"),
         random_with_no_key=items("random()", ""),
         clock=items("now()::text || '{{ run_started_at }}'"),
         random_key=formula("bin", "bin * 2", ITEMS, "random()::text as item_id", "many"),
-        unordered=("columns: [{name: bin, tests: [unique]}]", listed.format("many"), listed.format(halves)),
+        unordered=("columns: [{name: bin, tests: [unique]}]", listed.format("many"), listed.format(backwards)),
         ordered=("", *(listed.replace("','", f"',' order by {by}").format("many") for by in ("x", "x desc"))),
         slightly=formula(*(f"case when item_id = 1 then random() else x + {n} end" for n in (0, 1)), ITEMS, "item_id", "many"),
         rows=(ITEMS, *(f"select item_id from many where random() < {share}" for share in (0.5, 0.51))),
