@@ -143,7 +143,8 @@ def test_what_varies_by_itself_is_no_effect(effects):
     assert said["unordered"] == f"4 rows in both; {varies}" and not found["unordered"].columns[0].moved
     assert said["ordered"].endswith("r loses 4 values and gains 4 values")
     assert said["slightly"].endswith("change; v varies from run to run by itself, so its figures are not exact")
-    assert said["rows"].startswith("not measured, since its rows vary from run to run")
+    # It is not measured at all, unless chance gives the two versions the same number of rows.
+    assert "from run to run" in said["rows"]
 
 
 def test_only_an_input_over_the_limit_is_cut(effects):
