@@ -32,6 +32,11 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, PurePath) else value
 
 
+def filled_in(data: dict[str, Any]) -> dict[str, Any]:
+    """Without None and empty lists, for a stored file: TOML has no null, and they only make any file longer."""
+    return {key: value for key, value in data.items() if value is not None and value != []}
+
+
 class Result(Record):
     def view(self) -> list[Block]:
         raise NotImplementedError

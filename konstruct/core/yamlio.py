@@ -21,6 +21,10 @@ class LineDict(dict[Any, Any]):
     line: int | None = None
 
 
+def line_of(item: object) -> int | None:
+    return item.line if isinstance(item, LineDict) else None
+
+
 class _Loader(yaml.CSafeLoader):
     def construct_located(self, node: yaml.MappingNode) -> LineDict:
         mapping = LineDict(self.construct_mapping(node, deep=True))

@@ -71,6 +71,11 @@ class Directory:
             found.setdefault(target.node.label.lower(), []).append(target)
         return found
 
+    def label(self, relation_id: str) -> str:
+        """Also of a table that SQL names in full, and that the project does not declare."""
+        target = self.by_id.get(relation_id)
+        return target.label if target else relation_id.removeprefix("table.")
+
     def relations(self, name: str) -> list[Target]:
         """By id or label; failing that, by the end of an id, a versioned model's name, or a warehouse name."""
         if name in self.by_id:

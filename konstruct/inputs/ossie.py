@@ -10,8 +10,8 @@ from typing import Any
 
 from konstruct.core import yamlio
 from konstruct.core.errors import FileError
+from konstruct.core.yamlio import line_of
 from konstruct.inputs.dbt.packages import as_dict, as_list
-from konstruct.inputs.dbt.semantic_layer import line_of
 
 Expression = dict[str, str]  # by dialect
 

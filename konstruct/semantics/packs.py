@@ -11,8 +11,8 @@ import msgspec
 from konstruct.core import yamlio
 from konstruct.core.errors import FileError
 from konstruct.core.names import closest
+from konstruct.core.yamlio import line_of
 from konstruct.inputs.dbt.packages import as_dict, as_list
-from konstruct.inputs.dbt.semantic_layer import line_of
 
 FORMAT_VERSION = 1
 FILE_NAME = "pack.yml"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from konstruct.analysis.diff.relations import is_untouched
 from konstruct.analysis.diff.results import MarkChange
 from konstruct.analysis.diff.sides import Sides, Version
 from konstruct.engine.config import ConfigError, SensitivitySettings
@@ -39,12 +40,12 @@ class Spreads:
         workspace, settings, earlier = sides.reader.workspace, sides.reader.config.sensitivity, SensitivitySettings()
         unlisted = None
         with suppress(ConfigError):
-            # Settings that git ignores are the same on both sides.
-            is_ignored = workspace.config_in(new.tree).path is None
             config = workspace.config_in(old.tree)
-            earlier = settings if is_ignored and config.path is None else config.sensitivity
+            # Settings that git ignores are the same on both sides.
+            is_ignored = config.path is None and workspace.config_in(new.tree).path is None
+            earlier = settings if is_ignored else config.sensitivity
             listed, own = config.dbt.projects, sides.reader.config
-            if (config.path or not is_ignored) and {project.path for project in listed} != {
+            if not is_ignored and {project.path for project in listed} != {
                 project.path for project in own.dbt.projects
             }:
                 reader = replace(sides.reader, config=replace(own, dbt=replace(own.dbt, projects=listed)), warnings=[])
@@ -73,12 +74,11 @@ class Spreads:
     @cached_property
     def edited(self) -> set[str]:
         """The nodes at the head that are new, or may read or store something else."""
-
-        def is_same(old: Version, new: Version) -> bool:
-            a, b = ((side.node.id, side.node.content, side.node.config, side.node.relation) for side in (old, new))
-            return a == b and (old.outcome is new.outcome or old.outcome == new.outcome)
-
-        return {p.new.node.id for p in self.sides.pairs if p.new and not (p.old and is_same(p.old, p.new))}
+        return {
+            p.new.node.id
+            for p in self.sides.pairs
+            if p.new and not (p.old and p.old.node.id == p.new.node.id and is_untouched(p.old, p.new))
+        }
 
     @cached_property
     def _scope(self) -> set[str] | None:

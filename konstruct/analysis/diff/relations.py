@@ -57,7 +57,7 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
             is_unseen = code.may_use_unseen_code(new.project, new.node)
             if (
                 not (skipped or is_unseen)
-                and _is_untouched(old, new)
+                and is_untouched(old, new)
                 and not (code.reaching and hooks.may_differ(code, new))
             ):
                 continue
@@ -78,7 +78,7 @@ def edits_of(sides: Sides, only: Container[str] | None = None) -> list[Edit]:
     return edits
 
 
-def _is_untouched(old: Version, new: Version) -> bool:
+def is_untouched(old: Version, new: Version) -> bool:
     a, b = old.node, new.node
     is_same_node = a.content == b.content and a.config == b.config and a.relation == b.relation
     return is_same_node and (old.outcome is new.outcome or old.outcome == new.outcome)

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from konstruct.core.result import Record
+from konstruct.core.result import Record, filled_in
 from konstruct.core.sql import terms
 from konstruct.engine.edition import Edition
 from konstruct.engine.meaning.ancestry import ancestors_first
@@ -21,11 +21,6 @@ from konstruct.inputs.dbt.relations import relation_key
 from konstruct.semantics.term import Term, one_line
 
 _NO_SOURCE = "(constants)"
-
-
-def _filled_in(data: dict[str, Any]) -> dict[str, Any]:
-    """TOML has no null, and an empty list only makes the file longer."""
-    return {key: value for key, value in data.items() if value is not None and value != []}
 
 
 @dataclass
@@ -107,7 +102,7 @@ class Pin(Record):
         data = super().to_dict()
         if references is None:
             return data
-        return _filled_in(data | {"rows": references, "terms": [_filled_in(term) for term in data["terms"]]})
+        return filled_in(data | {"rows": references, "terms": [filled_in(term) for term in data["terms"]]})
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], relations: Mapping[str, Rows]) -> Pin:
@@ -138,7 +133,7 @@ def stored_pins(pins: Iterable[Pin]) -> dict[str, Any]:
     named, relations = shared_rows(pins)
     return {
         "pins": [pin.to_dict(references) for pin, references in named],
-        "relations": {name: _filled_in(rows.to_dict()) for name, rows in relations.items()},
+        "relations": {name: filled_in(rows.to_dict()) for name, rows in relations.items()},
     }
 
 

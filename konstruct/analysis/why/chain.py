@@ -32,8 +32,7 @@ class Chain:
         return self.names[node.id]
 
     def label(self, relation_id: str) -> str:
-        target = self.bench.target(relation_id)
-        return target.label if target else relation_id.removeprefix("table.")
+        return self.bench.edition.directory.label(relation_id)
 
     def _input(self, reader: Statement, relation_id: str) -> str:
         target = self.bench.target(relation_id)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from konstruct.core.sql import terms
 from konstruct.core.sql.group_sizes import Floor, floors_of, floors_when
+from konstruct.core.sql.rows import below_anchors
 from konstruct.core.sql.terms import Term
 
 _HASH = re.compile(
@@ -142,7 +143,7 @@ class _Walker:
         floor = max(held, key=lambda floor: (floor.size, floor.counted))
         by = f"{call.text} over groups of at least {floor.size:,} {floor.counted}"
         # `sum(case when id = 7 then pay end)` is one person's pay in a group of any size.
-        if any(_is_test(part) for part in terms.walk([value], _own_args)):
+        if any(_is_test(part) for part in terms.walk([value], below_anchors)):
             return inside._replace(hints_stopped_by=by)
         return inside._replace(stopped_by=by)
 
@@ -152,10 +153,6 @@ class _Walker:
         names = [name.partition("(")[0].upper().replace('"', "").replace("`", "") for name in (term.text, term.label)]
         spellings = (name.split(".", depth)[-1] for name in names for depth in range(name.count(".") + 1))
         return next((name for name in spellings if name in self.sanitisers), None)
-
-
-def _own_args(term: Term) -> tuple[Term, ...]:
-    return () if term.kind in (terms.COLUMN, terms.ANCHORED) else term.args
 
 
 def _is_test(term: Term) -> bool:

@@ -119,8 +119,8 @@ def _is_null_without_a_row(value: Term) -> bool:
     if value.kind == terms.COLUMN:
         return True
     strict: dict[bytes, bool] = {}
-    for term in terms.walk([value], _below_anchors):
-        args = [strict[arg.digest] for arg in _below_anchors(term)]
+    for term in terms.walk([value], below_anchors):
+        args = [strict[arg.digest] for arg in below_anchors(term)]
         if term.kind == terms.ANCHORED:
             result = term.text != "subquery"
         elif term.kind != terms.COLUMN and any(map(logic.is_quantified, term.args)):
@@ -139,7 +139,7 @@ def _is_null_without_a_row(value: Term) -> bool:
     return strict[value.digest]
 
 
-def _below_anchors(term: Term) -> tuple[Term, ...]:
+def below_anchors(term: Term) -> tuple[Term, ...]:
     return () if term.kind in (terms.COLUMN, terms.ANCHORED) else term.args
 
 

@@ -51,8 +51,7 @@ class Spread:
     def label(self, column: Column | str) -> str:
         """Of a column, or of a relation's id."""
         relation_id, *name = (column,) if isinstance(column, str) else column
-        relation = self.relation(relation_id)
-        return ".".join([relation.label if relation else relation_id.removeprefix("table."), *name])
+        return ".".join([self.edition.directory.label(relation_id), *name])
 
     def kinds(self, starts: Iterable[Column]) -> list[str]:
         marked = (column for start in starts for column in self.originals.get(start, []))

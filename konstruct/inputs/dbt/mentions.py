@@ -39,7 +39,7 @@ def _in_item(section: str, item: dict[str, Any]) -> Iterator[Mention]:
     is_on = as_dict(item.get("config")).get("enabled", True) is True
     for part in parts:
         parts += [inner for key in _PARTS for inner in as_list(part.get(key)) if isinstance(inner, dict)]
-        line = part.line if isinstance(part, yamlio.LineDict) else None
+        line = yamlio.line_of(part)
         yield from (Mention("shape", text, section, owner, line) for text in _misshapen(part))
         if is_on and isinstance(description := part.get("description"), str):
             yield from (Mention("doc", name, section, owner, line) for name in _DOC.findall(description))

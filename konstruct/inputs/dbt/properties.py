@@ -9,6 +9,7 @@ from typing import Any
 
 from konstruct.core import yamlio
 from konstruct.core.errors import FileError
+from konstruct.core.yamlio import line_of
 from konstruct.inputs.dbt.mentions import Mention, mentions_in
 from konstruct.inputs.dbt.packages import as_dict, as_list
 from konstruct.inputs.dbt.semantic_layer import Layer, layer_in
@@ -85,7 +86,7 @@ def parse(text: str) -> Properties:
         items = (document or {}).get(section)
         for item in items if isinstance(items, list) else as_list(items):
             try:
-                result.entries += read(section, _named(item, f"an item of '{section}'", _line(document)))
+                result.entries += read(section, _named(item, f"an item of '{section}'", line_of(document)))
             except FileError as error:
                 result.errors.append((str(error), error.line))
     result.mentions = list(mentions_in(document or {}))
@@ -93,13 +94,9 @@ def parse(text: str) -> Properties:
     return result
 
 
-def _line(item: object) -> int | None:
-    return item.line if isinstance(item, yamlio.LineDict) else None
-
-
 def _named(item: object, what: str, near: int | None) -> dict[str, Any]:
     if not isinstance(item, dict) or item.get("name") is None:
-        raise FileError(f"{what} should be a mapping with a name", _line(item) or near)
+        raise FileError(f"{what} should be a mapping with a name", line_of(item) or near)
     return item
 
 
@@ -118,7 +115,7 @@ def _config(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tests(item: dict[str, Any], column: str | None) -> list[TestSpec]:
-    return [_test(test, column, _line(item)) for key in ("data_tests", "tests") for test in as_list(item.get(key))]
+    return [_test(test, column, line_of(item)) for key in ("data_tests", "tests") for test in as_list(item.get(key))]
 
 
 def _test(test: object, column: str | None, line: int | None) -> TestSpec:
@@ -132,11 +129,11 @@ def _test(test: object, column: str | None, line: int | None) -> TestSpec:
     arguments |= {str(key): value for key, value in as_dict(body.get("arguments")).items()}
     config = {key: body[key] for key in _OLDER_TEST_CONFIG if key in body} | _config(body)
     column = _text(arguments.pop("column_name", None)) or column
-    return TestSpec(str(macro), column, arguments, config, _text(body.get("name")), _line(test))
+    return TestSpec(str(macro), column, arguments, config, _text(body.get("name")), line_of(test))
 
 
 def _relation(section: str, item: dict[str, Any]) -> Entry:
-    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    entry = Entry(section, str(item["name"]), line_of(item), _text(item.get("description")), _config(item))
     entry.tests = _tests(item, None)
     for column in as_list(item.get("columns")):
         if isinstance(column, dict) and "name" not in column and column.keys() & {"include", "exclude"}:
@@ -145,7 +142,7 @@ def _relation(section: str, item: dict[str, Any]) -> Entry:
         config, quote = _config(column), bool(column.get("quote"))
         description, data_type = _text(column.get("description")), _text(column.get("data_type"))
         labels = config.get("meta"), config.get("tags"), _policy(column)
-        entry.columns.append(ColumnSpec(name, description, data_type, quote, _line(column), *labels))
+        entry.columns.append(ColumnSpec(name, description, data_type, quote, line_of(column), *labels))
         entry.tests += _tests(column, f'"{name}"' if quote else name)
     if section != "sources":
         entry.config = {key: item[key] for key in ("access", "group") if key in item} | entry.config
@@ -165,7 +162,7 @@ def _constraints(item: dict[str, Any]) -> dict[str, Any]:
     own = [as_dict(constraint) for constraint in as_list(item.get("constraints"))]
     on_columns = [c for column in as_list(item.get("columns")) for c in as_list(as_dict(column).get("constraints"))]
     found = {
-        "constrained": [[c.get("type"), str(name), _line(c)] for c in own for name in as_list(c.get("columns"))],
+        "constrained": [[c.get("type"), str(name), line_of(c)] for c in own for name in as_list(c.get("columns"))],
         "has_foreign_key": any(as_dict(c).get("type") == "foreign_key" for c in (*own, *on_columns)),
     }
     return {key: value for key, value in found.items() if value}
@@ -182,7 +179,7 @@ def _models(section: str, item: dict[str, Any]) -> list[Entry]:
     for version in versions:
         merged = yamlio.LineDict({**item, **version, "columns": _version_columns(item, version)})
         merged["config"] = as_dict(item.get("config")) | as_dict(version.get("config"))
-        merged.line = _line(version)
+        merged.line = line_of(version)
         entry = _relation(section, merged)
         entry.extra |= {"version": str(version["v"]), "latest": latest, "defined_in": _text(version.get("defined_in"))}
         entries.append(entry)
@@ -205,7 +202,7 @@ def _version_columns(model: dict[str, Any], version: dict[str, Any]) -> list[Any
 def _source(section: str, item: dict[str, Any]) -> list[Entry]:
     entries = []
     for table in as_list(item.get("tables")):
-        entry = _relation(section, _named(table, f"a table of source {item['name']}", _line(item)))
+        entry = _relation(section, _named(table, f"a table of source {item['name']}", line_of(item)))
         entry.config = _config(item) | entry.config
         entry.extra = {"source": str(item["name"]), **{key: item[key] for key in _SOURCE_SETTINGS if key in item}}
         entry.extra |= {"identifier": table["identifier"]} if table.get("identifier") else {}
@@ -213,12 +210,12 @@ def _source(section: str, item: dict[str, Any]) -> list[Entry]:
         entries.append(entry)
     if item.get("overrides"):
         whole = {"source": str(item["name"]), **{key: item[key] for key in _SOURCE_SETTINGS if key in item}}
-        entries.append(Entry(section, "", _line(item), extra=whole))
+        entries.append(Entry(section, "", line_of(item), extra=whole))
     return entries
 
 
 def _exposure(section: str, item: dict[str, Any]) -> list[Entry]:
-    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    entry = Entry(section, str(item["name"]), line_of(item), _text(item.get("description")), _config(item))
     entry.extra = {key: item[key] for key in ("type", "owner", "url", "maturity") if key in item}
     entry.extra["depends_on"] = [str(dependency) for dependency in as_list(item.get("depends_on"))]
     return [entry]
@@ -233,7 +230,7 @@ def _fixture_columns(fixture: dict[str, Any]) -> list[str]:
 
 
 def _unit_test(section: str, item: dict[str, Any]) -> list[Entry]:
-    entry = Entry(section, str(item["name"]), _line(item), _text(item.get("description")), _config(item))
+    entry = Entry(section, str(item["name"]), line_of(item), _text(item.get("description")), _config(item))
     given = [as_dict(fixture) for fixture in as_list(item.get("given"))]
     subject = f"ref({str(item.get('model'))!r})"
     fixtures = [(subject, as_dict(item.get("expect")))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from konstruct.core import yamlio
+from konstruct.core.yamlio import line_of
 from konstruct.inputs.dbt.packages import as_dict, as_list
 
 # Those that decide the value of a metric which has no SQL.
@@ -96,10 +96,6 @@ def layer_in(document: dict[str, Any]) -> Layer | None:
             _newer_model(layer, item)
     layer.metrics += map(_metric, _named(layer, document, "metrics"))
     return layer if layer.models or layer.metrics or layer.problems else None
-
-
-def line_of(item: object) -> int | None:
-    return item.line if isinstance(item, yamlio.LineDict) else None
 
 
 def _text(value: object) -> str | None:

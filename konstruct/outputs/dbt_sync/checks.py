@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from konstruct.core.result import filled_in
 from konstruct.engine.edition import Edition
 from konstruct.engine.naming import Target
 from konstruct.inputs.dbt.project import DbtProject
@@ -88,12 +89,8 @@ class Check:
         return self.names.column(name)
 
     def given(self, **arguments: object) -> Check:
-        self.arguments |= present(arguments)
+        self.arguments |= filled_in(arguments)
         return self
-
-
-def present(values: dict[str, object]) -> Document:
-    return {key: value for key, value in values.items() if value is not None and value != []}
 
 
 def test_document(names: Names, topic: str, subject: str, checks: Iterable[Check]) -> Document:
@@ -106,7 +103,7 @@ def test_document(names: Names, topic: str, subject: str, checks: Iterable[Check
     group = next(filter(None, map(names.private_to, reads)), None)
     return {
         "topic": topic,
-        **present({"group": group}),
+        **filled_in({"group": group}),
         "subject": names.target(subject).label,
         "checks": listed,
         "reads": [names.relation(key) | {"columns": sorted(reads[key])} for key in sorted(reads)],

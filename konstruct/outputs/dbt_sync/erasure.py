@@ -7,13 +7,14 @@ import shlex
 from konstruct.analysis.erasure import ErasureMap, Holding
 from konstruct.analysis.erasure.mapping import erasure
 from konstruct.core.errors import QueryError
+from konstruct.core.result import filled_in
 from konstruct.engine.config import ConfigError
 from konstruct.engine.graphing import graph_of
 from konstruct.engine.sensitive.spread import Spread
 from konstruct.inputs.dbt import configs
 from konstruct.inputs.dbt.builtins import MISSING
 from konstruct.inputs.dbt.packages import as_list
-from konstruct.outputs.dbt_sync.checks import Document, Names, NoCheck, present
+from konstruct.outputs.dbt_sync.checks import Document, Names, NoCheck
 from konstruct.outputs.dbt_sync.statements import Statement, Writer
 from konstruct.semantics.ontology import derive
 
@@ -79,7 +80,7 @@ def _plan(names: Names, found: ErasureMap) -> Document:
     return {
         "name": found.entity or found.key,
         "key": found.key,
-        **present({"cautions": found.cautions}),
+        **filled_in({"cautions": found.cautions}),
         "by_hand": by_hand,
         "steps": writer.steps(statements),
         "sections": [{"title": title, "lines": lines} for title, lines in sections.items() if lines],

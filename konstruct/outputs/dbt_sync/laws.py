@@ -7,13 +7,14 @@ import math
 from konstruct.analysis.laws import TOLERANCE, Law, Laws, Term
 from konstruct.analysis.laws.confirming.comparing import as_decimal
 from konstruct.analysis.laws.confirming.equations import widened
+from konstruct.core.result import filled_in
 from konstruct.core.sql import fragments, terms
 from konstruct.core.sql.dialects import Dialect, dialect_named
 from konstruct.core.sql.records import SqlError
 from konstruct.core.sql.totals import texts, values
 from konstruct.core.sql.totals.shares import column_here
 from konstruct.engine.sensitive.hiding import Hiding
-from konstruct.outputs.dbt_sync.checks import Check, Document, Names, NoCheck, present
+from konstruct.outputs.dbt_sync.checks import Check, Document, Names, NoCheck
 from konstruct.outputs.dbt_sync.results import LeftOut
 from konstruct.sandbox.base import Column
 
@@ -75,7 +76,7 @@ def _term(check: Check, law: Law, term: Term, dialect: Dialect) -> Document:
         # row_count_matches counts only rows.
         counted = texts.written(values.not_null(column_here(str(term.source_column))), check.names.project.dialect)
         condition, column = " and ".join(f"({part})" for part in (condition, counted) if part), None
-    return present(
+    return filled_in(
         {
             "compare_model": check.relation(term.source),
             "compare_column": column,

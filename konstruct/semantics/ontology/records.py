@@ -13,7 +13,7 @@ from konstruct.core.document import Block, Heading, Span, Table, Text, name, sec
 from konstruct.core.files import write_atomically
 from konstruct.core.graph import Graph, Node
 from konstruct.core.names import counted, joined
-from konstruct.core.result import Record, Result
+from konstruct.core.result import Record, Result, filled_in
 from konstruct.core.workers import relaxed_collector
 from konstruct.semantics.ontology.nouns import matching_form
 
@@ -162,7 +162,7 @@ def relationships_table(links: list[Relationship]) -> Table:
 
 def _without_blanks(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_blanks(item) for key, item in value.items() if item is not None and item != []}
+        return {key: _without_blanks(item) for key, item in filled_in(value).items()}
     return [_without_blanks(item) for item in value] if isinstance(value, list) else value
 
 

@@ -22,8 +22,7 @@ class Relations:
     _expressions: dict[tuple[str, str, str], str] = field(default_factory=dict)
 
     def label(self, relation: str) -> str:
-        target = self.bench.target(relation)
-        return target.label if target else relation.removeprefix("table.")
+        return self.bench.edition.directory.label(relation)
 
     def target(self, relation: str) -> Target:
         if (target := self.bench.target(relation)) is None or target.node.kind == "exposure":

@@ -49,8 +49,7 @@ class Facts:
         return self.edition.directory.by_id.get(relation)
 
     def label(self, relation: str) -> str:
-        target = self.target(relation)
-        return target.label if target else relation.removeprefix("table.")
+        return self.edition.directory.label(relation)
 
     def is_model(self, relation: str) -> bool:
         target = self.target(relation)
